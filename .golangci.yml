@@ -30,7 +30,7 @@ linters:
           allow: [cmp$, slices$, time$]
         base:
           list-mode: lax
-          files: ["**/internal/{authz,confine,manifest,ownership}/*.go", "!$test"]
+          files: ["**/internal/{authz,confine,manifest,ownership,versioned}/*.go", "!$test"]
           deny: &internal
             - pkg: github.com/slipway-dev/slipway/internal
               desc: see docs/architecture.md for the direction of imports
@@ -41,6 +41,7 @@ linters:
           allow:
             - github.com/slipway-dev/slipway/internal/ownership
             - github.com/slipway-dev/slipway/internal/release
+            - github.com/slipway-dev/slipway/internal/versioned
         traffic:
           list-mode: lax
           files: ["**/internal/traffic/**", "!$test"]
@@ -50,6 +51,7 @@ linters:
             - github.com/slipway-dev/slipway/internal/ownership
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/traffic
+            - github.com/slipway-dev/slipway/internal/versioned
         gate:
           list-mode: lax
           files: ["**/internal/gate/**", "!$test"]

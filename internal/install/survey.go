@@ -203,6 +203,9 @@ func (s Site) surveyRoutes(ctx context.Context, v *Survey, kinds []schema.GroupV
 			v.routed = append(v.routed, kind)
 		}
 		for _, obj := range found {
+			if err := traffic.RefuseNewerMarker(&obj); err != nil {
+				return fmt.Errorf("%s %s/%s: %w", kind.Kind, obj.Namespace, obj.Name, err)
+			}
 			for _, owner := range traffic.OwnersOf(&obj) {
 				v.add(Release{Kind: owner.Kind, ObjectKey: client.ObjectKey{Namespace: obj.Namespace, Name: owner.Name}})
 			}

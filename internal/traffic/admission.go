@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,8 @@ type Admission struct {
 	Scripts  Scripts
 }
 
-// Handle implements admission.Handler. It refuses no write: a route that cannot take its step is stored as written.
+// Handle implements admission.Handler. A route that cannot take its step is stored as written.
+// The only write that it refuses is one to an object whose marker a later Slipway wrote.
 func (a *Admission) Handle(ctx context.Context, req admission.Request) admission.Response {
 	var old, obj unstructured.Unstructured
 	var options metav1.UpdateOptions
@@ -37,14 +39,20 @@ func (a *Admission) Handle(ctx context.Context, req admission.Request) admission
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 
-	layers, marked := markerOf(&old).Layers, &old
+	if options.FieldManager == ownership.EmergencyManager {
+		return admission.Allowed("")
+	}
+	if err := cmp.Or(RefuseNewerMarker(&old), RefuseNewerMarker(&obj)); err != nil {
+		return admission.Denied(err.Error())
+	}
+
+	wanted, marked := markerOf(&old), &old
 	switch sent := markerOf(&obj); {
 	case req.UserInfo.Username == a.Username && options.FieldManager == ownership.Manager:
-		if layers = sent.Layers; len(layers) == 0 {
+		wanted = sent
+		if len(wanted.Layers) == 0 {
 			ownership.Forget(&obj, ownership.Manager)
 		}
-	case options.FieldManager == ownership.EmergencyManager:
-		return admission.Allowed("")
 	case sent.Laid != nil:
 		// A copy from another step, or from a backup, is read against the marker that it carries.
 		marked = obj.DeepCopy()
@@ -53,12 +61,12 @@ func (a *Admission) Handle(ctx context.Context, req admission.Request) admission
 
 	var scripts provider.Scripts
 	var warnings []string
-	if slices.ContainsFunc(layers, func(l layer) bool { return l.Custom }) {
+	if slices.ContainsFunc(wanted.Layers, func(l layer) bool { return l.Custom }) {
 		if scripts, err = a.Scripts(ctx); err != nil {
 			warnings = append(warnings, err.Error())
 		}
 	}
-	for owner, fault := range lay(ctx, &obj, layers, scripts) {
+	for owner, fault := range lay(ctx, &obj, wanted, scripts) {
 		warnings = append(warnings, fmt.Sprintf("%s cannot route its step through this %s: %.500s", owner, obj.GetKind(), fault))
 	}
 	return admission.PatchResponseFromRaw(req.Object.Raw, []byte(toJSON(obj.Object))).WithWarnings(warnings...)

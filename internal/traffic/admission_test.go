@@ -30,14 +30,17 @@ func parse(t failer, text string) (obj *unstructured.Unstructured) {
 	return obj
 }
 
+func review(user string, old, obj *unstructured.Unstructured) admission.Response {
+	a := &Admission{Username: "slipway", Scripts: func(context.Context) (provider.Scripts, error) { return nil, nil }}
+	return a.Handle(context.Background(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+		Operation: admissionv1.Update, UserInfo: authenticationv1.UserInfo{Username: user}, Options: runtime.RawExtension{Raw: []byte(`{"fieldManager":"slipway"}`)},
+		Object: runtime.RawExtension{Raw: []byte(toJSON(obj.Object))}, OldObject: runtime.RawExtension{Raw: []byte(toJSON(old.Object))},
+	}})
+}
+
 // admit returns what the API server would store after a user's update.
 func admit(t failer, user string, old, obj *unstructured.Unstructured) *unstructured.Unstructured {
-	a := &Admission{Username: "slipway", Scripts: func(context.Context) (provider.Scripts, error) { return nil, nil }}
-	sent := []byte(toJSON(obj.Object))
-	response := a.Handle(context.Background(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
-		Operation: admissionv1.Update, UserInfo: authenticationv1.UserInfo{Username: user}, Options: runtime.RawExtension{Raw: []byte(`{"fieldManager":"slipway"}`)},
-		Object: runtime.RawExtension{Raw: sent}, OldObject: runtime.RawExtension{Raw: []byte(toJSON(old.Object))},
-	}})
+	sent, response := []byte(toJSON(obj.Object)), review(user, old, obj)
 	patch, err := jsonpatch.DecodePatch([]byte(toJSON(response.Patches)))
 	if err == nil {
 		sent, err = patch.Apply(sent)
@@ -72,7 +75,7 @@ spec:
 `
 
 func TestWritesToAPinnedService(t *testing.T) {
-	stored, plain := parse(t, pinned), parse(t, "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}")
+	stored, plain := parse(t, pinned), parse(t, serviceManifest)
 	for title, c := range map[string]struct {
 		user            string
 		old, sent, want *unstructured.Unstructured
@@ -116,7 +119,7 @@ func TestAnyEndingGivesTheRouteThatItsOwnerLastWrote(t *testing.T) {
 				owner, share := Owner{"Rollout", rapid.SampledFrom([]string{"web", "api"}).Draw(t, "owner")}, rapid.SampledFrom(shares).Draw(t, "share")
 				split := Entry{Ref: v1beta1.TrafficRoutingRef{Service: owner.Name}, Canary: CanaryName(owner.Name), Share: share}.split()
 				mine := slices.DeleteFunc([]layer{{Owner: owner, Split: &split}}, func(layer) bool { return share == nil })
-				stored = admit(t, "slipway", stored, withLayers(stored, markerOf(stored).with(owner, mine...)...))
+				stored = admit(t, "slipway", stored, withLayers(stored, markerOf(stored).with(owner, mine...).Layers...))
 			},
 			"an apply": func(t *rapid.T) {
 				if rapid.Bool().Draw(t, "edited") {

@@ -59,6 +59,9 @@ func (c Clients) get(ctx context.Context, kind schema.GroupVersionKind, key clie
 	case err != nil:
 		return nil, fmt.Errorf("reading %s %s: %w", kind.Kind, key.Name, err)
 	}
+	if err := RefuseNewerMarker(obj); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", kind.Kind, key.Name, err)
+	}
 	return obj, nil
 }
 
@@ -68,8 +71,8 @@ func (c Clients) relay(ctx context.Context, obj *unstructured.Unstructured, owne
 	if _, marked := obj.GetAnnotations()[MarkerAnnotation]; len(mine) == 0 && !stored.has(owner) && (!marked || len(stored.Layers) > 0) {
 		return nil, nil
 	}
-	layers, wanted := stored.with(owner, mine...), originalOf(obj)
-	if fault := lay(ctx, wanted, layers, scripts)[owner]; fault != nil {
+	next, wanted := stored.with(owner, mine...), originalOf(obj)
+	if fault := lay(ctx, wanted, next, scripts)[owner]; fault != nil {
 		return nil, fault
 	}
 	inPlace := func(obj *unstructured.Unstructured) bool {
@@ -81,7 +84,7 @@ func (c Clients) relay(ctx context.Context, obj *unstructured.Unstructured, owne
 		return nil, nil
 	}
 	return func(ctx context.Context) error {
-		result, err := c.writeMarker(ctx, obj, wanted, layers)
+		result, err := c.writeMarker(ctx, obj, wanted, next)
 		if err != nil {
 			return fmt.Errorf("writing %s %s: %w", obj.GetKind(), obj.GetName(), err)
 		}
@@ -92,8 +95,8 @@ func (c Clients) relay(ctx context.Context, obj *unstructured.Unstructured, owne
 	}, nil
 }
 
-// writeMarker asks admission for layers. It keeps the rest of the stored marker, which is still true if admission is not called.
-func (c Clients) writeMarker(ctx context.Context, obj, wanted *unstructured.Unstructured, layers []layer) (*unstructured.Unstructured, error) {
+// writeMarker asks admission for a marker's layers. The rest of the marker is the stored one, which is still true if admission is not called.
+func (c Clients) writeMarker(ctx context.Context, obj, wanted *unstructured.Unstructured, m marker) (*unstructured.Unstructured, error) {
 	if c.Alone {
 		result := wanted.DeepCopy()
 		if err := c.Update(ctx, result, client.FieldOwner(ownership.EmergencyManager)); err != nil {
@@ -104,8 +107,7 @@ func (c Clients) writeMarker(ctx context.Context, obj, wanted *unstructured.Unst
 		ownership.Forget(result, ownership.Manager)
 		return result, c.Update(ctx, result, client.FieldOwner(ownership.EmergencyManager))
 	}
-	m, result := markerOf(obj), obj.DeepCopy()
-	m.Version, m.Layers = markerVersion, layers
+	result := obj.DeepCopy()
 	patch := toJSON(map[string]metav1.ObjectMeta{"metadata": {
 		ResourceVersion: obj.GetResourceVersion(), Labels: labels.Set{RoutedLabel: "true"}, Annotations: labels.Set{MarkerAnnotation: toJSON(m)},
 	}})

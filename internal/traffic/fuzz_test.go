@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Whatever a Service's annotations have come to hold, its owner's write is admitted.
+// Whatever a Service's annotations have come to hold, its owner's write is admitted, unless the marker's version is newer.
 func FuzzStoredMarkers(f *testing.F) {
 	sample := parse(f, pinned).GetAnnotations()
 	f.Add(sample[MarkerAnnotation], sample[originalAnnotation])
@@ -14,6 +14,9 @@ func FuzzStoredMarkers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, marker, original string) {
 		stored := parse(t, pinned)
 		stored.SetAnnotations(map[string]string{MarkerAnnotation: marker, originalAnnotation: original})
+		if RefuseNewerMarker(stored) != nil {
+			return
+		}
 		sent := stored.DeepCopy()
 		if err := unstructured.SetNestedField(sent.Object, "None", "spec", "clusterIP"); err != nil {
 			t.Fatal(err)

@@ -226,7 +226,7 @@ func (r *Routes) planEdited(ctx context.Context, route editedRoute, layers []lay
 		}
 		return nil, nil
 	}
-	for _, other := range markerOf(route.obj).with(r.owner()) {
+	for _, other := range markerOf(route.obj).with(r.owner()).Layers {
 		if slices.ContainsFunc(layers, func(l layer) bool { return other.Split != nil && l.Split.Stable == other.Split.Stable }) {
 			return nil, fmt.Errorf("%s already routes Service %s through %s %s: let that release end first", other.Owner, other.Split.Stable, route.Kind.Kind, route.Name)
 		}

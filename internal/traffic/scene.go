@@ -111,7 +111,7 @@ func (s *Scene) openStable(ctx context.Context) (err error) {
 	}
 	_, marked := s.stable.GetAnnotations()[MarkerAnnotation]
 	s.Stable.Ours = m.has(s.routes.owner()) || marked && len(m.Layers) == 0
-	switch others := m.with(s.routes.owner()); {
+	switch others := m.with(s.routes.owner()).Layers; {
 	case len(others) > 0:
 		s.fault = fmt.Errorf("%s already routes Service %s: let that release end first", others[0].Owner, s.Stable.Name)
 	case len(s.original.Spec.Selector) == 0:

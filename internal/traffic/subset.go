@@ -26,7 +26,7 @@ func (r *Routes) subset(ctx context.Context, e Entry) labels.Set {
 			continue
 		}
 		laid := originalOf(route.obj)
-		lay(ctx, laid, layers, r.scripts) // a fault is an obstacle of its own
+		lay(ctx, laid, marker{}.with(r.owner(), layers...), r.scripts) // a fault is an obstacle of its own
 		rule, _ := typed[struct {
 			Spec struct {
 				Subsets []struct {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,12 +89,16 @@ func decode(driver Driver, req admission.Request) (write, error) {
 }
 
 func (a *Admission) admit(ctx context.Context, req admission.Request, w write) error {
-	var err error
+	// Only the Slipway that wrote a newer marker can restore the user's settings from it, so no write may drop or replace it.
+	err := cmp.Or(refuseNewerMarker(w.old), refuseNewerMarker(w.obj))
+	if err != nil {
+		return err
+	}
 	_, keepsMarker := w.obj.GetAnnotations()[HoldAnnotation]
 	if w.held, err = ReadMarker(w.old); err != nil && keepsMarker {
 		return err
 	}
-	w.sent, _ = ReadMarker(w.obj) // one that cannot be read is dropped like any other
+	w.sent, _ = ReadMarker(w.obj) // a damaged one is dropped like any other
 	if w.held != nil || w.sent != nil {
 		w.driver.restore(w)
 		dropAnnotations(w.obj, holdAnnotations...)

@@ -1,8 +1,10 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/ownership"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/versioned"
 )
 
 // Slipway's own metadata on a workload.
@@ -70,7 +73,21 @@ type Marker struct {
 	Deployment deploymentSettings `json:"deployment,omitzero"`
 	Pacing     pacing             `json:"pacing,omitzero"`
 	Stable     stableRevision     `json:"stable"`
+
+	unknown versioned.UnknownFields
 }
+
+// markerFields is a Marker without its JSON methods.
+type markerFields Marker
+
+// UnmarshalJSON remembers the fields that a later Slipway wrote.
+func (m *Marker) UnmarshalJSON(text []byte) (err error) {
+	m.unknown, err = versioned.Decode(text, (*markerFields)(m))
+	return err
+}
+
+// MarshalJSON writes back the fields that a later Slipway wrote.
+func (m Marker) MarshalJSON() ([]byte, error) { return versioned.Encode(markerFields(m), m.unknown) }
 
 // Owner is the object, in the workload's namespace, that releases it.
 type Owner struct {
@@ -92,13 +109,19 @@ func ReadMarker(obj client.Object) (*Marker, error) {
 		return nil, nil
 	}
 	var m Marker
-	if err := json.Unmarshal([]byte(text), &m); err != nil {
-		return nil, fmt.Errorf("annotation %s is damaged (%w): remove it, and set spec.strategy and spec.paused as you want them in the same write", HoldAnnotation, err)
+	err := json.Unmarshal([]byte(text), &m)
+	if err == nil && m.Version == markerVersion {
+		return &m, nil
 	}
-	if m.Version != markerVersion {
-		return nil, fmt.Errorf("annotation %s has version %d, and this Slipway reads version %d: run the Slipway that wrote it", HoldAnnotation, m.Version, markerVersion)
+	if newer := refuseNewerMarker(obj); newer != nil {
+		return nil, newer
 	}
-	return &m, nil
+	return nil, fmt.Errorf("annotation %s is damaged (%w): remove it, and set spec.strategy and spec.paused as you want them in the same write",
+		HoldAnnotation, cmp.Or(err, errors.New("it has no version")))
+}
+
+func refuseNewerMarker(obj client.Object) error {
+	return versioned.RefuseNewer(obj.GetAnnotations(), HoldAnnotation, markerVersion)
 }
 
 // SetHold sets the fields that the engine decides.

@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -8,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // A create passes when admission is down, so no label may depend on it.
@@ -34,5 +38,43 @@ func TestLabelsNeedNoAdmission(t *testing.T) {
 				t.Errorf("a Rollout's workload (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestUnknownFieldsOfAMarkerSurvive(t *testing.T) {
+	s := newServer(t).held(release.Moving)
+	later := merged([]byte(s.deployment().Annotations[HoldAnnotation]), `{inMarker: [1], stable: {inStable: 2}, deployment: {strategy: {inStrategy: 3}}}`)
+	s.stored = merged(s.stored, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, HoldAnnotation, later))
+	if check(ReadMarker(s.deployment())).Changed(s.deployment()) {
+		t.Error("unknown fields alone make a write due")
+	}
+
+	s.setHold(release.Hold{Mode: release.Resting})
+	s.must(s.patch(`{metadata: {annotations: null}, spec: {strategy: {rollingUpdate: {maxSurge: 5}}}}`))
+	text := s.deployment().Annotations[HoldAnnotation]
+	for _, part := range []string{`"inMarker":[1]`, `"inStable":2`, `"inStrategy":3`, `"mode":"resting"`, `"maxSurge":5`} {
+		if !strings.Contains(text, part) {
+			t.Errorf("after a step and an edit, %s is not in %s", part, text)
+		}
+	}
+}
+
+func TestANewerMarkerIsRefused(t *testing.T) {
+	current := newServer(t).held(release.Moving).stored
+	newer := merged(current, `{metadata: {annotations: {slipway.dev/hold: '{"version":2,"owner":"of another type"}'}}}`)
+	for name, c := range map[string]struct {
+		user         string
+		stored, sent []byte
+	}{
+		"a replace that drops it":        {"user", newer, merged([]byte(plain), newImage)},
+		"a restore from a backup":        {"user", []byte(plain), newer},
+		"the write of a later manager":   {"slipway", current, newer},
+		"the write of an earlier leader": {"slipway", newer, current},
+	} {
+		s := newServer(t)
+		s.stored = c.stored
+		if err := s.put(c.user, FieldManager, c.sent); !strings.Contains(fmt.Sprint(err), "slipway.dev/hold has version 2") {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
