@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/podstatus"
 )
 
 // screen shows the demo.
@@ -55,7 +56,7 @@ func podsOf(items []corev1.Pod) []pod {
 		for _, c := range item.Status.ContainerStatuses {
 			if c.Ready {
 				p.state = ready
-			} else if c.State.Waiting != nil {
+			} else if podstatus.FirstProblem(&item) != nil {
 				p.state = failing
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/podstatus"
 )
 
 const nameLabel, pollTime = "app.kubernetes.io/name", 200 * time.Millisecond
@@ -155,13 +156,13 @@ func trouble(pod *corev1.Pod) string {
 			return "no node takes a pod: " + c.Message
 		}
 	}
-	for _, c := range pod.Status.ContainerStatuses {
-		switch waiting, last := c.State.Waiting, c.LastTerminationState.Terminated; {
-		case waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason):
-			return fmt.Sprintf("image %s cannot be pulled: build it from the Dockerfile, push it, and set image.repository and image.tag", c.Image)
-		case last != nil && !c.Ready:
-			return fmt.Sprintf("one exits (%s) %s", last.Reason, last.Message[max(0, len(last.Message)-600):])
-		}
+	switch problem := podstatus.FirstObstacle(pod); {
+	case problem == nil:
+	case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, problem.Reason):
+		return fmt.Sprintf("image %s cannot be pulled: build and push it with make push, and set image.repository and image.tag", problem.Image)
+	case problem.Exit != nil:
+		exit := problem.Exit
+		return fmt.Sprintf("one exits (%s) %s", exit.Reason, exit.Message[max(0, len(exit.Message)-600):])
 	}
 	return ""
 }

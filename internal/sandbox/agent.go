@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (k *kubelet) tendAgent(ctx context.Context, m *Machine, pod *corev1.Pod) co
 	return run.state
 }
 
-// startAgent runs this very program as slipway, with the pod's arguments.
+// startAgent runs this very program as slipway, with the pod's arguments, unless the pod's image has another.
 func (k *kubelet) startAgent(ctx context.Context, m *Machine, pod *corev1.Pod) (*agentRun, error) {
 	report := k.box.group.path("hosts/" + string(pod.UID) + ".report")
 	args, err := agentArgs(pod, m.Root, report)
@@ -78,7 +79,7 @@ func (k *kubelet) startAgent(ctx context.Context, m *Machine, pod *corev1.Pod) (
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self, args...)
+	cmd := exec.Command(cmp.Or(k.box.Program(pod.Spec.Containers[0].Image), self), args...)
 	// The proxy refuses all but pods, and loopback does not go through it. So no registry outside can be reached.
 	cmd.Args[0], cmd.Env = "slipway", []string{"HTTP_PROXY=" + k.box.ProxyURL(), "HTTPS_PROXY=" + k.box.ProxyURL()}
 	for _, env := range pod.Spec.Containers[0].Env {

@@ -57,7 +57,7 @@ func (v *virtualPod) at(pod *corev1.Pod, now time.Time) moment {
 		return moment{}
 	}
 	m := v.undisturbed(pod, now)
-	if pod.DeletionTimestamp == nil || m.state.Terminated != nil {
+	if pod.DeletionTimestamp == nil || m.done() {
 		return m
 	}
 	if left := v.stopsIn(pod, now); left > 0 {
@@ -86,15 +86,29 @@ func (v *virtualPod) undisturbed(pod *corev1.Pod, now time.Time) moment {
 	case !restartsAfter(pod, b.exit.code):
 		m.state = terminated(b.exit, v.started, up)
 	default:
-		crashed, backOff := up, firstBackOff
-		for m.restarts = 1; !now.Before(crashed.Add(backOff)); m.restarts++ {
-			crashed, backOff = crashed.Add(backOff), min(2*backOff, longestBackOff)
-		}
-		m.state.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: fmt.Sprintf("back-off %s restarting failed container", backOff)}
-		m.last, m.changesIn = terminated(b.exit, crashed, crashed), crashed.Add(backOff).Sub(now)
+		return crashLooping(b, up, now)
 	}
 	return m
 }
+
+// crashLooping reports a container as a kubelet does: as terminated for the first part of each back-off, and then as waiting.
+func crashLooping(b behaviour, firstCrash, now time.Time) moment {
+	m, crashed, backOff := moment{behaviour: b}, firstCrash, firstBackOff
+	for m.restarts = 1; !now.Before(crashed.Add(backOff)); m.restarts++ {
+		crashed, backOff = crashed.Add(backOff), min(2*backOff, longestBackOff)
+	}
+	m.last = terminated(b.exit, crashed, crashed)
+	m.state, m.changesIn = m.last, crashed.Add(backOff/2).Sub(now)
+	if m.changesIn <= 0 {
+		message := fmt.Sprintf("back-off %s restarting failed container", backOff)
+		m.state = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: message}}
+		m.changesIn = crashed.Add(backOff).Sub(now)
+	}
+	return m
+}
+
+// done reports whether the containers have ended for good.
+func (m moment) done() bool { return m.state.Terminated != nil && m.changesIn == 0 }
 
 func restartsAfter(pod *corev1.Pod, code int32) bool {
 	policy := pod.Spec.RestartPolicy
@@ -133,11 +147,14 @@ func (v *virtualPod) status(pod *corev1.Pod, m moment, now time.Time) corev1.Pod
 	}
 	setCondition(&status, corev1.PodInitialized, "", now)
 	reason := ""
-	switch end := m.state.Terminated; {
-	case end != nil && end.ExitCode == 0:
+	switch end, waiting := m.state.Terminated, m.state.Waiting; {
+	case m.done() && end.ExitCode == 0:
 		status.Phase, reason = corev1.PodSucceeded, "PodCompleted"
-	case end != nil:
+	case m.done():
 		status.Phase, reason = corev1.PodFailed, "PodFailed"
+	case waiting != nil && waiting.Reason != "CrashLoopBackOff" && pod.Status.Phase != corev1.PodRunning:
+		// No container has started yet.
+		status.Phase, reason = corev1.PodPending, "ContainersNotReady"
 	case !ready:
 		reason = "ContainersNotReady"
 	}

@@ -49,6 +49,8 @@ type Sandbox struct {
 	specs    []machine.Spec
 	machines map[string]*Machine
 	runtime  atomic.Pointer[Runtime]
+	// programs maps an image to the path of its slipway command, where that is not this program.
+	programs sync.Map
 }
 
 // Start returns once the control plane can run pods. The context bounds only the start.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/podstatus"
 	"github.com/slipway-dev/slipway/internal/traffic"
 )
 
@@ -28,10 +29,8 @@ func PodState(pod *corev1.Pod) (state string, failing bool) {
 	case slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }):
 		return PodReady, false
 	}
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := c.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
-			return waiting.Reason, true
-		}
+	if problem := podstatus.FirstProblem(pod); problem != nil {
+		return problem.Reason, true
 	}
 	return PodStarting, false
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/ownership"
+	"github.com/slipway-dev/slipway/internal/podstatus"
 )
 
 // drainingAnnotation is on a pod that is to be the first to go. Its value is the deletion cost that the pod had before.
@@ -71,10 +72,8 @@ func IsDraining(pod *corev1.Pod) bool {
 
 // failing reports whether an unready pod has been ready before, or has a container that cannot run.
 func failing(pod *corev1.Pod, unreadySince time.Time) bool {
-	return pod.Status.StartTime != nil && unreadySince.Sub(pod.Status.StartTime.Time) > time.Second ||
-		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-			return c.RestartCount > 0 || c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing"
-		})
+	return pod.Status.StartTime != nil && unreadySince.Sub(pod.Status.StartTime.Time) > time.Second || podstatus.FirstProblem(pod) != nil ||
+		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
 }
 
 // Draining reports whether any pod is marked to go.

@@ -3,11 +3,12 @@ package workload
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/internal/podstatus"
 )
 
 // Bounds on what is said about pods, so that a message stays short whatever the workload's size.
@@ -53,17 +54,15 @@ func whyUnready(pod *corev1.Pod, now time.Time) (reason, detail string) {
 	case scheduled.Status != corev1.ConditionTrue:
 		return cmp.Or(scheduled.Reason, "not scheduled"), scheduled.Message
 	}
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting, last := c.State.Waiting, c.LastTerminationState.Terminated
-		switch {
-		case waiting == nil:
-		case last != nil:
-			return fmt.Sprintf("%s in container %s", waiting.Reason, c.Name), fmt.Sprintf("last exit: %s, code %d", last.Reason, last.ExitCode)
-		default:
-			return fmt.Sprintf("%s in container %s", waiting.Reason, c.Name), waiting.Message
-		}
+	problem := podstatus.FirstObstacle(pod)
+	if problem == nil {
+		return cmp.Or(ready.Reason, "not started"), ready.Message
 	}
-	return cmp.Or(ready.Reason, "not started"), ready.Message
+	reason = fmt.Sprintf("%s in container %s", problem.Reason, problem.Container)
+	if problem.Exit != nil {
+		return reason, fmt.Sprintf("last exit: %s, code %d", problem.Exit.Reason, problem.Exit.ExitCode)
+	}
+	return reason, problem.Message
 }
 
 func summarize(causes []string) string {
