@@ -1,7 +1,8 @@
 version: 2
 project_name: slipway
-# Nothing is published yet: a release is the archives in dist.
-release: {disable: true}
+release:
+  prerelease: auto
+  header: CHANGELOG.md, in each archive, has the steps that an upgrade needs.
 builds:
   - main: ./cmd/slipway
     env: [CGO_ENABLED=0]
@@ -11,7 +12,7 @@ builds:
     ldflags: ["-s -w -X github.com/slipway-dev/slipway/internal/manager.released=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 archives:
-  - files: [LICENSE, README.md, docs, examples, charts/slipway]
+  - files: [LICENSE, README.md, CHANGELOG.md, docs, examples, charts/slipway]
     format_overrides:
       - {goos: windows, formats: [zip]}
 checksum:

@@ -1,5 +1,5 @@
 image:
-  # The image that you built from the Dockerfile.
+  # In a checkout, this is the image that make image builds. A published chart names the published image.
   repository: slipway
   # The default is the chart's appVersion.
   tag: ""

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# set-version.sh VERSION REPOSITORY: makes the chart install REPOSITORY:VERSION by default. The release workflow runs it before it builds.
+set -euo pipefail
+cd "$(dirname "$0")/../charts/slipway"
+
+if [[ $# != 2 || ! $1 =~ ^[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ || ! $2 =~ ^[a-z0-9./:_-]+$ ]]; then
+  echo "usage: $0 VERSION REPOSITORY, such as 1.2.3 registry.example/team/slipway" >&2
+  exit 2
+fi
+perl -pi -e "s,^(version|appVersion): .*,\$1: $1," Chart.yaml
+perl -pi -e "s|^  repository: .*|  repository: $2|" values.yaml
