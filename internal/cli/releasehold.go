@@ -48,10 +48,14 @@ func releaseHoldCommand(c *cluster) *cobra.Command {
 						return workload.ErrAborted
 					}
 				}
+				routes, err := rollout.FindChangedRoutes(cmd.Context(), r.Client, driver.Kind().GroupKind(), r.key, holder)
+				if err != nil {
+					return err
+				}
 				if _, err = workload.ReleaseHold(cmd.Context(), r, driver, obj, ship); err != nil {
 					return err
 				}
-				return rollout.ReleaseRoutes(cmd.Context(), r.Client, driver.Kind().GroupKind(), r.key, holder)
+				return routes.Restore(cmd.Context())
 			})
 			switch {
 			case errors.Is(err, workload.ErrAborted):

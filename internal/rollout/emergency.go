@@ -22,17 +22,34 @@ func Failed(marker *workload.Marker, ro *v1beta1.Rollout, revision string) bool 
 		ro.Status.Analysis.Held() && ro.Status.Analysis.Revision == revision
 }
 
-// ReleaseRoutes restores the Services and routes that were changed for a workload, with no help from a manager.
-// holder names the Rollout that held it, which may be gone. The client must not have a cache.
-func ReleaseRoutes(ctx context.Context, c client.Client, of schema.GroupKind, key client.ObjectKey, holder string) error {
+// ChangedRoutes are the Services and routes that were changed for a workload.
+type ChangedRoutes struct {
+	routers   traffic.Clients
+	namespace string
+	// rollout is empty if the workload's Rollout routes no traffic.
+	rollout string
+}
+
+// FindChangedRoutes changes nothing. It fails if a later Slipway has changed a Service that may be the workload's.
+// holder names the Rollout that held the workload, which may be gone. The client must not have a cache.
+func FindChangedRoutes(ctx context.Context, c client.Client, of schema.GroupKind, key client.ObjectKey, holder string) (ChangedRoutes, error) {
 	rollouts, err := naming(ctx, c, target{of, key})
 	if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
-		return err
+		return ChangedRoutes{}, err
 	}
 	if len(rollouts) > 0 && routingOf(rollouts[0]) == nil {
-		return nil
+		return ChangedRoutes{}, nil
 	} else if len(rollouts) > 0 {
 		holder = rollouts[0].Name
 	}
-	return traffic.Clients{Client: c, Alone: true}.Sweep(ctx, c, []schema.GroupVersionKind{traffic.ServiceKind}, key.Namespace, traffic.Owner{Kind: kind, Name: holder})
+	routers := traffic.Clients{Client: c, Alone: true}
+	return ChangedRoutes{routers: routers, namespace: key.Namespace, rollout: holder}, routers.RefuseNewerServices(ctx, key.Namespace)
+}
+
+// Restore needs no help from a manager.
+func (r ChangedRoutes) Restore(ctx context.Context) error {
+	if r.rollout == "" {
+		return nil
+	}
+	return r.routers.Sweep(ctx, r.routers, []schema.GroupVersionKind{traffic.ServiceKind}, r.namespace, traffic.Owner{Kind: kind, Name: r.rollout})
 }

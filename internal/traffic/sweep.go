@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,6 +44,21 @@ func (c Clients) Sweep(ctx context.Context, marked client.Reader, kinds []schema
 		}
 	}
 	return err
+}
+
+// RefuseNewerServices returns an error if a later Slipway has changed a Service in a namespace.
+// Sweep cannot tell whose such a Service is, and leaves it as it is.
+func (c Clients) RefuseNewerServices(ctx context.Context, namespace string) error {
+	var services corev1.ServiceList
+	if err := c.List(ctx, &services, client.InNamespace(namespace), client.HasLabels{RoutedLabel}); err != nil {
+		return fmt.Errorf("looking for changed Services: %w", err)
+	}
+	for _, service := range services.Items {
+		if err := RefuseNewerMarker(&service); err != nil {
+			return fmt.Errorf("%s %s: %w", ServiceKind.Kind, service.Name, err)
+		}
+	}
+	return nil
 }
 
 // refTo returns an entry that leads to a marked object.

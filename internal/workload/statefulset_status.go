@@ -36,6 +36,10 @@ func (a *Admission) pin(ctx context.Context, req admission.Request) admission.Re
 	if kjson.Unmarshal(req.OldObject.Raw, &old) != nil {
 		return admission.Allowed("")
 	}
+	// A later Slipway's marker does not show the stable revision to this one, but that Slipway has pinned it.
+	if refuseNewerMarker(&old) != nil {
+		return pinnedTo(old.Status.CurrentRevision)
+	}
 	m, _ := ReadMarker(&old) // one that cannot be read is the reconciler's to report
 	if m == nil || m.Stable.Hash == "" {
 		return admission.Allowed("")
@@ -45,5 +49,9 @@ func (a *Admission) pin(ctx context.Context, req admission.Request) admission.Re
 	if old.Status.CurrentRevision != stable.Name && a.Live.Get(ctx, stable, &appsv1.ControllerRevision{}) != nil {
 		return admission.Allowed("")
 	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/status/currentRevision", stable.Name))
+	return pinnedTo(stable.Name)
+}
+
+func pinnedTo(revision string) admission.Response {
+	return admission.Patched("", jsonpatch.NewOperation("add", "/status/currentRevision", revision))
 }
