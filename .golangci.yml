@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 15m
+  build-tags: [long, cluster, picture]
 linters:
   default: standard
   enable:
@@ -10,6 +11,7 @@ linters:
     - durationcheck
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - misspell
     - modernize
@@ -30,7 +32,7 @@ linters:
           allow: [cmp$, slices$, time$]
         base:
           list-mode: lax
-          files: ["**/internal/{authz,confine,manifest,ownership,versioned}/*.go", "!$test"]
+          files: ["**/internal/{authz,confine,manifest,ownership,podstatus,timers,versioned}/*.go", "!$test"]
           deny: &internal
             - pkg: github.com/slipway-dev/slipway/internal
               desc: see docs/architecture.md for the direction of imports
@@ -40,6 +42,7 @@ linters:
           deny: *internal
           allow:
             - github.com/slipway-dev/slipway/internal/ownership
+            - github.com/slipway-dev/slipway/internal/podstatus
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/versioned
         traffic:
@@ -49,6 +52,7 @@ linters:
           allow:
             - github.com/slipway-dev/slipway/internal/confine
             - github.com/slipway-dev/slipway/internal/ownership
+            - github.com/slipway-dev/slipway/internal/podstatus
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/traffic
             - github.com/slipway-dev/slipway/internal/versioned
@@ -69,6 +73,7 @@ linters:
             - github.com/slipway-dev/slipway/internal/gate
             - github.com/slipway-dev/slipway/internal/ownership
             - github.com/slipway-dev/slipway/internal/release
+            - github.com/slipway-dev/slipway/internal/timers
             - github.com/slipway-dev/slipway/internal/traffic
             - github.com/slipway-dev/slipway/internal/workload
         budget:
@@ -85,6 +90,7 @@ linters:
             - github.com/slipway-dev/slipway/internal/confine
             - github.com/slipway-dev/slipway/internal/gate
             - github.com/slipway-dev/slipway/internal/release
+            - github.com/slipway-dev/slipway/internal/timers
             - github.com/slipway-dev/slipway/internal/workload
         upgrade:
           list-mode: lax
@@ -103,6 +109,11 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.\w+\.Skip(f|Now)?$
+          msg: use testenv.Missing, which fails when SLIPWAY_REQUIRE_TOOLS is set
     exhaustive:
       default-signifies-exhaustive: true
 issues:

@@ -2,26 +2,68 @@
 CONTROLLER_GEN := bin/controller-gen-v0.23.0
 GOLANGCI_LINT  := bin/golangci-lint-v2.15.0
 
-.PHONY: build test lint generate check-generated bench faults demo
+# Everything is built as it ships. Without cgo a test links in half the time, and with -trimpath all checkouts share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS     := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
+# make lint runs vet. Set TESTFLAGS for more flags, such as -json or -run, and SEED for other random choices.
+export SLIPWAY_SEED := $(or $(SEED),$(SLIPWAY_SEED))
+# The tests named TestReference... need files that are not in this repository: see CONTRIBUTING.md.
+GO_TEST = go test -vet=off -count=1 $(if $(SLIPWAY_REFERENCE_DIR),,-skip ^TestReference) $(TESTFLAGS)
+
+.PHONY: build image push test test-all test-released test-load test-race test-version-sensitive test-cluster faults bench lint generate check-generated demo
 
 build:
+	go build ./...
 	go build -o bin/slipway ./cmd/slipway
 
+# The image needs no container engine. ARCH is the nodes' architecture; push takes several, with commas between them.
+IMAGE ?= slipway:$(shell sed -n 's/^appVersion: //p' charts/slipway/Chart.yaml)
+ARCH  ?= $(shell go env GOARCH)
+
+image:
+	go run ./hack/image -tag '$(IMAGE)' -arch '$(ARCH)' -version '$(VERSION)' -archive dist/slipway.tar
+
+push:
+	go run ./hack/image -tag '$(IMAGE)' -arch '$(ARCH)' -version '$(VERSION)' -push
+
+# The timeout leaves room for the first run, which builds a control plane.
+# The longest package starts first, and the others run beside it. The fault tests run alone, since they judge the order of events.
 test:
-	go test -p 1 -timeout 40m ./...
+	$(GO_TEST) -timeout 40m -p 2 ./test/e2e $$(go list ./... | grep -v /test/faults)
+	$(GO_TEST) ./test/faults
 
-lint: $(GOLANGCI_LINT)
-	go vet ./...
-	$(GOLANGCI_LINT) run ./...
+# One package at a time, since the tests under load and the storms need the cores to themselves.
+test-all:
+	$(GO_TEST) -tags long -timeout 2h -p 1 ./...
 
-generate: $(CONTROLLER_GEN)
-	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=api/crds
-	go test ./internal/cli -run TestTheReferenceIsCurrent -update
+test-released:
+	$(GO_TEST) -tags long -run Released ./test/install
 
-check-generated: $(CONTROLLER_GEN)
-	go mod tidy -diff
-	@before=$$(find api docs/reference -type f | sort | xargs cksum); $(MAKE) -s generate; \
-	[ "$$before" = "$$(find api docs/reference -type f | sort | xargs cksum)" ] || { echo "generated files were out of date: commit what 'make generate' wrote"; exit 1; }
+test-load:
+	$(GO_TEST) -tags long -run 'TestNoRequestFails/of_4|TestNoRequestFails/control' ./test/e2e
+
+test-race:
+	CGO_ENABLED=1 $(GO_TEST) -race -exec 'env -u GOGC' -run TestEachWrite ./test/faults
+
+# These lean on what differs between versions of Kubernetes: admission, CEL, field ownership and the native controllers.
+VERSION_SENSITIVE := NativeKinds|KindOfWrite|Apply|Invalid|V1alpha1|ManagerDown|AbortAndRetry|IsScaled|BudgetGuards|EveryEnding|NativeController|HeldAsSoon
+
+test-version-sensitive:
+	$(GO_TEST) -timeout 20m -run '$(VERSION_SENSITIVE)' ./test/e2e
+	$(GO_TEST) -tags long -run RealDrain ./test/e2e
+
+# It needs KUBECONFIG, LOAD_IMAGE, POWER_OFF and POWER_ON: see CONTRIBUTING.md.
+test-cluster:
+	$(GO_TEST) -tags cluster -timeout 1h -v ./test/cluster
+
+FUZZTIME := 30s
+
+faults:
+	$(GO_TEST) -tags long -timeout 0 -v ./test/faults -all
+	$(GO_TEST) -tags long -timeout 0 -v -run TestEachWrite ./test/upgrade -all
+	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' api internal | while IFS=' ' read -r file name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) ./$${file%/*} || exit; done
 
 RELEASES := 100
 
@@ -33,14 +75,18 @@ bench:
 	go test -timeout 40m -v -run '^$$' -bench Application -benchtime 9x ./test/bench
 	go test -run '^$$' -bench Render ./internal/application/render
 
-SEED     := 1
-FUZZTIME := 30s
+lint: $(GOLANGCI_LINT)
+	go vet -tags long,cluster,picture ./...
+	$(GOLANGCI_LINT) run ./...
 
-faults:
-	go test -timeout 0 -v ./test/faults -all -seed $(SEED)
-	go test -timeout 0 -v -run TestEachWrite ./test/upgrade -all
-	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' api internal | while IFS=' ' read -r file name; do \
-		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) ./$${file%/*} || exit; done
+generate: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=api/crds
+	go test ./internal/cli -run TestTheReferenceIsCurrent -update
+
+check-generated: $(CONTROLLER_GEN)
+	go mod tidy -diff
+	@before=$$(find api docs/reference -type f | sort | xargs cksum); $(MAKE) -s generate; \
+	[ "$$before" = "$$(find api docs/reference -type f | sort | xargs cksum)" ] || { echo "generated files were out of date: commit what 'make generate' wrote"; exit 1; }
 
 demo:
 	go run ./cmd/slipway demo

@@ -9,6 +9,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 type schema = apiextensionsv1.JSONSchemaProps
@@ -52,12 +54,9 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 	}
 }
 
-// TestManifestsForTheOriginalCRDsApply compares each served version with the original project's CRD.
-func TestManifestsForTheOriginalCRDsApply(t *testing.T) {
-	dir := os.Getenv("SLIPWAY_REFERENCE_DIR")
-	if dir == "" {
-		t.Skip("set SLIPWAY_REFERENCE_DIR to a folder whose served/ has the original CRDs")
-	}
+// TestReferenceCRDsHaveNoFieldThatOursLack compares each served version with the original project's CRD.
+func TestReferenceCRDsHaveNoFieldThatOursLack(t *testing.T) {
+	dir := testenv.Reference(t)
 	for _, crd := range served(t) {
 		// The originals of core.oam.dev's definitions are not among the reference files.
 		if crd.Spec.Group == "slipway.dev" || strings.HasSuffix(crd.Spec.Names.Kind, "Definition") {

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/slipway-dev/slipway/internal/cli"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() { os.Exit(cli.Main(timers.Defaults())) }

@@ -18,14 +18,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
-const (
-	// Pods are not cached. They are read after patience without progress, and again every lookAgain.
-	patience, lookAgain = 5 * time.Second, 15 * time.Second
-	// pollTime stands in for the events of pods that a workload owns directly.
-	pollTime = 2 * time.Second
-	// markTime lets a workload's controller see the marks on pods before it is told to remove any. Nothing shows when it has.
-	markTime = 500 * time.Millisecond
-)
+// markTime lets a workload's controller see the marks on pods before it is told to remove any. Nothing shows when it has.
+const markTime = 500 * time.Millisecond
 
 // moving is a member with the means to act on it.
 type moving struct {
@@ -209,11 +203,11 @@ func (p *pass) succeed() {
 
 func (p *pass) lookForTrouble(ctx context.Context, d *decision, all []moving) string {
 	if w := all[d.Wait.Target]; d.Wait.For == release.Pods {
-		if waited := p.now.Sub(d.State.Progress.Time); waited < patience {
-			p.wake(patience - waited)
+		if waited := p.now.Sub(d.State.Progress.Time); waited < p.timers.Diagnose {
+			p.wake(p.timers.Diagnose - waited)
 			return ""
 		}
-		p.wake(lookAgain)
+		p.wake(p.timers.Recheck)
 		trouble, err := w.Trouble(ctx)
 		if err != nil {
 			return err.Error()
@@ -229,7 +223,7 @@ func (p *pass) act(ctx context.Context, d *decision, all []moving) error {
 	for i, w := range all {
 		actions, goal := d.actionsFor(i)
 		if d.members[i].Can.Replace && (d.Wait.For == release.Pods || d.Wait.For == release.Controller || d.awaited != nil && d.awaited.met) {
-			p.wake(pollTime)
+			p.wake(p.timers.Poll)
 		}
 		if len(actions) == 0 && !w.Due(goal, failed) {
 			continue

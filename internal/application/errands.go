@@ -8,9 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// retryTime is the wait after a failure, of a pass or of an errand.
-const retryTime = 5 * time.Second
-
 // errand is a call to a server that a user has named. It runs beside the reconcilers, so a slow server holds up only its own Application.
 type errand struct {
 	id  string
@@ -35,6 +32,8 @@ func answerOf(err error) answer {
 type errands struct {
 	ctx  context.Context
 	wake func(client.ObjectKey)
+	// retry is the wait after an answer that is not final.
+	retry time.Duration
 
 	mu      sync.Mutex
 	running map[client.ObjectKey]*running
@@ -91,7 +90,7 @@ func (e *errands) run(ctx context.Context, app client.ObjectKey, wanted *errand,
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retryTime):
+		case <-time.After(e.retry):
 		}
 	}
 }

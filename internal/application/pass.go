@@ -56,7 +56,7 @@ func (p *pass) run(ctx context.Context) error {
 	p.cached = func(ctx context.Context, ref oam.Reference) metav1.Object {
 		return p.watches.metadata(ctx, p.key.Namespace, ref)
 	}
-	p.wake(resyncTime)
+	p.wake(p.timers.Resync)
 	status := &p.app.Status
 	for _, step := range []struct {
 		condition string
@@ -89,7 +89,7 @@ func (p *pass) run(ctx context.Context) error {
 			continue
 		}
 		status.ObservedGeneration = p.app.Generation
-		if p.wake(retryTime); step.failed == oam.Rendering || status.Record.Release == nil {
+		if p.wake(p.timers.Retry); step.failed == oam.Rendering || status.Record.Release == nil {
 			status.Phase = step.failed
 		}
 		if before := p.stored.Condition(step.condition); step.failed == oam.Rendering && (before == nil || before.Status == corev1.ConditionTrue) {
@@ -232,7 +232,7 @@ func (p *pass) plan(ctx context.Context) (next *oam.ReleaseRecord, err error) {
 		p.report.restart(p.templates(), misfit.Error())
 		p.app.Status.Phase, p.app.Status.RollingState = oam.RollingOut, oam.RolloutFailed
 		p.report.put(oam.ConditionApplied, false, "the rolloutPlan does not fit: "+misfit.Error())
-		p.wake(retryTime)
+		p.wake(p.timers.Retry)
 		return nil, errWaiting
 	}
 	p.sizeFor(next)

@@ -26,12 +26,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/confine"
 	"github.com/slipway-dev/slipway/internal/gate/outbound"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
 const (
-	// resyncTime is for what is not watched: a component's config, and its scopes.
-	resyncTime   = 30 * time.Second
+	// saveTimeout bounds the write of the status after a reconcile has failed.
+	saveTimeout  = 5 * time.Second
 	maxNoteBytes = 1000
 )
 
@@ -46,6 +47,7 @@ type reconciler struct {
 	errands  *errands
 	recorder events.EventRecorder
 	clock    clock.PassiveClock
+	timers   timers.Timers
 	// rendering and judging keep slow templates and policies from taking up all workers.
 	rendering, judging *confine.Quota
 	// memories has a *memory for each Application. No two passes over one run at once.
@@ -83,7 +85,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 	} else if !apierrors.IsConflict(err) {
 		// What was applied is worth keeping, also by a pass that has run out of time.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), retryTime)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
 		defer cancel()
 		err = errors.Join(err, p.save(ctx))
 	}

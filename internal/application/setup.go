@@ -20,6 +20,7 @@ import (
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
 	"github.com/slipway-dev/slipway/internal/confine"
 	"github.com/slipway-dev/slipway/internal/gate/outbound"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -36,6 +37,7 @@ type Config struct {
 	Hosts outbound.Hosts
 	// Orphans is set if no other module hands back the workloads that have lost their owner.
 	Orphans bool
+	Timers  timers.Timers
 }
 
 // Setup adds the controller of Applications to a manager, and returns their validator. The client must not have a cache.
@@ -53,8 +55,8 @@ func Setup(ctx context.Context, mgr manager.Manager, direct client.Client, confi
 	r := &reconciler{
 		systemNamespace: config.SystemNamespace, own: workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, direct: direct, authors: authors,
 		watches: w, web: outbound.New(config.Hosts), recorder: mgr.GetEventRecorder(workload.FieldManager), clock: clock.RealClock{},
-		rendering: confine.NewQuota(workersInCUE), judging: confine.NewQuota(workersInCUE),
-		errands: &errands{ctx: ctx, running: map[client.ObjectKey]*running{}, wake: func(app client.ObjectKey) {
+		rendering: confine.NewQuota(workersInCUE), judging: confine.NewQuota(workersInCUE), timers: config.Timers,
+		errands: &errands{ctx: ctx, retry: config.Timers.Retry, running: map[client.ObjectKey]*running{}, wake: func(app client.ObjectKey) {
 			select {
 			case answered <- ctrlevent.TypedGenericEvent[client.ObjectKey]{Object: app}:
 			case <-ctx.Done():
@@ -64,7 +66,7 @@ func Setup(ctx context.Context, mgr manager.Manager, direct client.Client, confi
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	b := builder.ControllerManagedBy(mgr).For(&oam.Application{}, builder.WithPredicates(edited)).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: workers, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, retryTime),
+			MaxConcurrentReconciles: workers, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, config.Timers.Retry),
 		}).
 		WatchesRawSource(source.Channel(answered, handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, app client.ObjectKey) []reconcile.Request {
 			return []reconcile.Request{{NamespacedName: app}}

@@ -1,7 +1,6 @@
 package budget
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -12,14 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
+
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.steps": "150", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 1000, Steps: 150}.Configure()
 	os.Exit(m.Run())
 }
 

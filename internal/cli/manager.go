@@ -7,10 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
 
-func managerCommand(c *cluster) *cobra.Command {
+func managerCommand(c *cluster, t timers.Timers) *cobra.Command {
 	options := manager.Defaults()
+	options.Timers = t
 	var verbosity int
 	format := &oneOf{[]string{"text", "json"}, "text"}
 	cmd := &cobra.Command{

@@ -16,6 +16,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/reference")
@@ -26,7 +27,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	t.Setenv("RELEASE_MANIFEST_IMAGE", "SUSE Edge's image")
 	var commands strings.Builder
 	commands.WriteString(generated + "# Commands and flags\n\nEvery command also takes kubectl's flags.\n")
-	describeCommands(&commands, newRoot("slipway"))
+	describeCommands(&commands, newRoot("slipway", timers.Defaults()))
 	pages := map[string]string{"commands.md": commands.String()}
 	for _, module := range manager.Modules {
 		crds, err := manager.CRDs(module)

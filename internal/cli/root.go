@@ -21,15 +21,16 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
 
-// Main runs the command line and returns the exit code.
-func Main() int {
+// Main runs the command line and returns the exit code. The timers are for its manager.
+func Main(t timers.Timers) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	if err := newRoot(filepath.Base(os.Args[0])).ExecuteContext(ctx); err != nil {
+	if err := newRoot(filepath.Base(os.Args[0]), t).ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", oneLine(err.Error()))
 		if own, ok := errors.AsType[exitError](err); ok {
 			return own.code
@@ -45,7 +46,7 @@ type exitError struct {
 	code int
 }
 
-func newRoot(invokedAs string) *cobra.Command {
+func newRoot(invokedAs string, t timers.Timers) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "slipway",
 		Short:         "Release Kubernetes workloads step by step",
@@ -59,7 +60,7 @@ func newRoot(invokedAs string) *cobra.Command {
 	})
 	c := newCluster()
 	c.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(demoCommand(), managerCommand(c), releaseHoldCommand(c), budgetCommand(c), versionCommand())
+	root.AddCommand(demoCommand(), managerCommand(c, t), releaseHoldCommand(c), budgetCommand(c), versionCommand())
 	root.AddCommand(installCommand(c), uninstallCommand(c), doctorCommand(c))
 	root.AddCommand(releaseCommands(c)...)
 	root.AddCommand(dashboardCommand(c))

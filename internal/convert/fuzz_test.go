@@ -24,11 +24,11 @@ func FuzzManifests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		documents, err := manifest.Parse("file", strings.NewReader(text))
 		if err != nil {
-			t.Skip()
+			return
 		}
 		result, err := Convert(documents)
 		if err != nil {
-			t.Skip()
+			return
 		}
 		var written bytes.Buffer
 		if err := manifest.Write(&written, false, result.Objects...); err != nil {

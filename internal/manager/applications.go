@@ -45,7 +45,7 @@ func (m applications) setup(ctx context.Context, mgr ctrl.Manager, hooks *http.S
 			return err
 		}
 	}
-	validator, err := application.Setup(ctx, mgr, m.client, application.Config{SystemNamespace: m.systemNamespace, Hosts: m.hosts, Orphans: alone})
+	validator, err := application.Setup(ctx, mgr, m.client, application.Config{SystemNamespace: m.systemNamespace, Hosts: m.hosts, Orphans: alone, Timers: m.timers})
 	hooks.Handle(stampApplicationPath, &admission.Webhook{Handler: authz.Stamper{}})
 	hooks.Handle(validateApplicationPath, admission.WithValidator(mgr.GetScheme(), validator))
 	return err

@@ -24,13 +24,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
 
 const (
 	// WebhookConfiguration names both registrations. Mutating webhooks are called in the order of these names,
 	// and the hold should see a template as other webhooks have left it.
 	WebhookConfiguration = "zz-slipway"
-	maintainEvery        = 30 * time.Second
 	// yieldTime is how long a replica leaves alone what one of another version or with other flags has registered.
 	// In a rolling update it is gone by then.
 	yieldTime = 2 * time.Minute
@@ -43,6 +43,7 @@ type installer struct {
 	username  string
 	modules   []module
 	about     Installation
+	timers    timers.Timers
 	// converts is set if objects may be stored in a version that only this manager can convert.
 	converts atomic.Bool
 	// generated put right the registrations that follow from what users have created.
@@ -145,7 +146,7 @@ func (i *installer) keyring(ctx context.Context, host string, now time.Time) (ke
 
 // maintain repeats register, which writes nothing unless something is due or was changed.
 func (i *installer) maintain(ctx context.Context) error {
-	tick := time.NewTicker(maintainEvery)
+	tick := time.NewTicker(i.timers.Register)
 	defer tick.Stop()
 	for agreed := time.Now(); ; {
 		select {

@@ -99,7 +99,7 @@ func prepare(ctx context.Context, cfg *rest.Config, o Options) (*installer, erro
 	}
 	user, log, said := self.Status.UserInfo, logr.FromContextOrDiscard(ctx), &sync.Map{}
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return denials{next, user.Username, log, said} })
-	setup := &installer{namespace: o.Namespace, username: user.Username, about: Installation{
+	setup := &installer{namespace: o.Namespace, username: user.Username, timers: o.Timers, about: Installation{
 		Version: Version(), Schemas: api.Digest(), Namespace: o.Namespace, Username: user.Username, Groups: user.Groups, Local: o.Local,
 		Off: map[string]string{}, WatchNamespaces: o.watched(), CustomKinds: o.Rollouts.Kinds.Custom,
 	}}

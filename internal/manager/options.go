@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/application"
 	"github.com/slipway-dev/slipway/internal/rollout"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/upgrade"
 )
 
@@ -26,7 +27,7 @@ const DefaultNamespace = "slipway-system"
 func Defaults() Options {
 	return Options{
 		Namespace: DefaultNamespace, Enable: defaultModules, DefinitionsNamespace: application.DefaultSystemNamespace,
-		Upgrades: upgrade.Defaults(), Rollouts: rollout.Config{PartitionPercentLimit: 50, HistoryLimit: 10},
+		Upgrades: upgrade.Defaults(), Rollouts: rollout.Config{PartitionPercentLimit: 50, HistoryLimit: 10}, Timers: timers.Defaults(),
 	}
 }
 
@@ -46,6 +47,7 @@ type Options struct {
 	Upgrades         upgrade.Config
 	// DefinitionsNamespace has the definitions that all Applications may use.
 	DefinitionsNamespace string
+	Timers               timers.Timers
 	// Ready, if set, is called once the API server's calls reach the webhooks.
 	Ready func()
 }

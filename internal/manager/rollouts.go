@@ -56,6 +56,7 @@ func (m rollouts) setup(ctx context.Context, mgr ctrl.Manager, hooks *http.Serve
 		return err
 	}
 	m.config.Namespaces, m.config.Manager = cached(m.about.WatchNamespaces), client.ObjectKey{Namespace: m.namespace, Name: Name}
+	m.config.Timers = m.timers
 	routers := traffic.Clients{Client: m.client, Scripts: traffic.ScriptsIn(m.client, scripts)}
 	owners, err := rollout.Setup(ctx, mgr, m.config, routers)
 	gate.Handle(hooks, m.config.Analysis, m.client)

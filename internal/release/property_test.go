@@ -1,22 +1,18 @@
 package release
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// TestMain fixes the seed, so that a run is repeatable. Flags still win: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1500", "rapid.steps": "120", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 1500, Steps: 120}.Configure()
 	os.Exit(m.Run())
 }
 

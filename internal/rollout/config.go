@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/gate"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -29,6 +30,7 @@ type Config struct {
 	Namespaces map[string]cache.Config
 	// Manager is Slipway's own Deployment, which must never wait on Slipway.
 	Manager client.ObjectKey
+	Timers  timers.Timers
 }
 
 // DefaultScripts is the ConfigMap with the users' Lua scripts, unless the manager is told another.

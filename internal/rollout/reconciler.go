@@ -21,14 +21,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/gate"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/traffic"
+	"github.com/slipway-dev/slipway/internal/versioned"
 	"github.com/slipway-dev/slipway/internal/workload"
-)
-
-const (
-	// Pods are not cached. They are read after patience without progress, and again every lookAgain.
-	patience, lookAgain = 5 * time.Second, 15 * time.Second
-	// pollTime stands in for an event where none may come: for a kind to be installed, or for a pod to have been ready long enough.
-	pollTime = 2 * time.Second
 )
 
 // ErrHeldByKruise says what to do about a workload that cannot be adopted.
@@ -100,7 +94,7 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (time.D
 	if served, err := r.watch(driver); err != nil {
 		return 0, err
 	} else if !served {
-		return pollTime, r.standBy(ctx, ro, initialStatus(ro, false))
+		return r.Timers.Poll, r.standBy(ctx, ro, initialStatus(ro, false))
 	}
 	obj, err := r.workloadOf(ctx, ro, driver)
 	if apierrors.IsNotFound(err) || err == nil && obj.GetDeletionTimestamp() != nil {
@@ -129,7 +123,11 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (time.D
 		if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
 			return 0, errors.Join(err, r.saveStatus(ctx, ro, blocked))
 		}
-		return lookAgain, r.standBy(ctx, ro, blocked)
+		// It also stays for the later Slipway that can read its workload or its routes.
+		if _, newer := errors.AsType[*versioned.NewerError](err); newer {
+			return r.Timers.Recheck, r.saveStatus(ctx, ro, blocked)
+		}
+		return r.Timers.Recheck, r.standBy(ctx, ro, blocked)
 	}
 	if err := r.carryOut(ctx, ro, driver, w, p); err != nil {
 		return 0, err
@@ -196,7 +194,7 @@ func (r *reconciler) observe(ctx context.Context, ro *v1beta1.Rollout, driver wo
 		}
 	}
 	if p.view.Poll && (p.Wait.For == release.Pods || p.busy() || !p.view.Target.Can.Replace || p.view.Target.Replacing.Strays.Pods > 0) {
-		p.wake(pollTime)
+		p.wake(r.Timers.Poll)
 	}
 	return w, p, r.route(ctx, w, p)
 }
@@ -264,7 +262,7 @@ func (r *reconciler) act(ctx context.Context, driver workload.Driver, w workload
 }
 
 func (r *reconciler) lookForTrouble(ctx context.Context, w workload.Workload, p *pass) {
-	switch left := max(patience, p.quiet) - p.now.Sub(p.State.Progress.Time); {
+	switch left := max(r.Timers.Diagnose, p.quiet) - p.now.Sub(p.State.Progress.Time); {
 	case p.Wait.For == release.Pods && left > 0 && !p.Stalled:
 		p.wake(left)
 	case p.Wait.For == release.Pods, p.Wait.For == release.Router && p.view.Target.Stable.Ready < p.view.Target.Stable.Want,
@@ -281,7 +279,7 @@ func (r *reconciler) lookForTrouble(ctx context.Context, w workload.Workload, p 
 			n.looked, n.stalled = p.now, p.Stalled
 		}
 		p.trouble = n.trouble
-		p.wake(lookAgain)
+		p.wake(r.Timers.Recheck)
 	}
 }
 

@@ -167,7 +167,7 @@ func (r *reconciler) route(ctx context.Context, w workload.Workload, p *pass) er
 			return err
 		}
 		if rt.kept = budgets.kept; rt.kept != "" {
-			p.wake(pollTime)
+			p.wake(r.Timers.Poll)
 		}
 	}
 	if rt.Cleared = true; rt.scene != nil {
@@ -176,8 +176,8 @@ func (r *reconciler) route(ctx context.Context, w workload.Workload, p *pass) er
 		in.Unsure = len(in.Asked) == 0 && (!p.view.Target.Settled() || slices.ContainsFunc(p.Actions, setsHold))
 		rt.Decision = p.decideTraffic(in)
 		// Neither scripts nor missing objects bring an event.
-		if p.wake(lookAgain); rt.Obstacle != "" {
-			p.wake(pollTime)
+		if p.wake(r.Timers.Recheck); rt.Obstacle != "" {
+			p.wake(r.Timers.Poll)
 		}
 		if rt.After > 0 {
 			p.wake(rt.After)

@@ -107,6 +107,6 @@ func options[request comparable]() controller.TypedOptions[request] {
 	return controller.TypedOptions[request]{
 		MaxConcurrentReconciles: workers,
 		// The short ceiling keeps deadlines and pauses on time while an action keeps failing.
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[request](20*time.Millisecond, lookAgain),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[request](20*time.Millisecond, 15*time.Second),
 	}
 }

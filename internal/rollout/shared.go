@@ -100,7 +100,7 @@ func (r sharedReconciler) drive(ctx context.Context, tr *v1alpha1.TrafficRouting
 	if err := cmp.Or(routes.Missing(tr.Spec.ObjectRef...), r.routers.MissingService(ctx, tr.Namespace, tr.Spec.ObjectRef...), routes.Check(ctx, all...)); err != nil {
 		seen.obstacle = fmt.Sprintf("%.600s", err)
 	}
-	status, after := decideShared(tr, seen, r.clock.Now().Truncate(time.Microsecond))
+	status, after := decideShared(tr, seen, r.clock.Now().Truncate(time.Microsecond), r.Timers)
 	// A stage is stored before its routes are written, so that a crash never leaves one that nothing will restore.
 	// The end is stored after them, so that what is said to be restored is.
 	if status.Stage != "" || tr.Status.Stage == "" {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/traffic"
 )
 
@@ -58,8 +59,8 @@ func entriesAt(tr *v1alpha1.TrafficRouting, stage string, vacant map[string]stri
 }
 
 // decideShared returns a TrafficRouting's next status, and when to decide again.
-func decideShared(tr *v1alpha1.TrafficRouting, seen sharedView, now time.Time) (v1alpha1.TrafficRoutingStatus, time.Duration) {
-	s, after := *tr.Status.DeepCopy(), lookAgain
+func decideShared(tr *v1alpha1.TrafficRouting, seen sharedView, now time.Time, t timers.Timers) (v1alpha1.TrafficRoutingStatus, time.Duration) {
+	s, after := *tr.Status.DeepCopy(), t.Recheck
 	s.ObservedGeneration = tr.Generation
 	var grace time.Duration
 	for _, ref := range tr.Spec.ObjectRef {
@@ -97,7 +98,7 @@ func decideShared(tr *v1alpha1.TrafficRouting, seen sharedView, now time.Time) (
 	case left > 0:
 		after = left
 	case wanted && (seen.obstacle != "" || len(seen.vacant) > 0):
-		after = pollTime
+		after = t.Poll
 	}
 
 	switch {

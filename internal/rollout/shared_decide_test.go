@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/traffic"
 )
 
@@ -44,7 +45,7 @@ func TestDecideShared(t *testing.T) {
 		if c.deleted {
 			tr.DeletionTimestamp = &metav1.Time{Time: t0}
 		}
-		s, _ := decideShared(tr, c.seen, t0)
+		s, _ := decideShared(tr, c.seen, t0, timers.Defaults())
 		if got := fmt.Sprintf("%s %s, %d applied", s.Phase, s.Stage, len(s.Applied)); got != c.want {
 			t.Errorf("%s: got %s, want %s", title, got, c.want)
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // pod makes or changes a pod, and returns its URL, which only the sandbox's dialers may be given.
@@ -121,7 +122,7 @@ func jobsEnd(s *space) {
 }
 
 func prometheusScrapes(s *space) {
-	p, err := s.StartPrometheus(s.t.Context(), harness.Program(s.t, "prometheus"))
+	p, err := s.StartPrometheus(s.t.Context(), testenv.Program(s.t, "prometheus"))
 	must(s.t, err)
 	defer p.Stop()
 	series := fmt.Sprintf(`http_request_duration_seconds_count{kubernetes_namespace=%q,kubernetes_pod_name="web",app="web",pod_template_hash="abc"`, s.namespace)

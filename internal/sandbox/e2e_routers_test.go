@@ -14,11 +14,11 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/sandbox/load"
 	"github.com/slipway-dev/slipway/internal/sandbox/router"
-	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func (s *space) traefik() *router.Router {
-	r, err := router.StartTraefik(s.t.Context(), s.Sandbox, harness.Program(s.t, "traefik"), s.namespace)
+	r, err := router.StartTraefik(s.t.Context(), s.Sandbox, testenv.Program(s.t, "traefik"), s.namespace)
 	must(s.t, err)
 	s.t.Cleanup(r.Stop)
 	return r

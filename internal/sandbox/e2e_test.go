@@ -3,7 +3,6 @@ package sandbox_test
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -24,14 +23,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/router"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestMain(m *testing.M) {
 	harness.Init()
 	// The tests mostly wait, so more of them can run than there are cores.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		panic(err)
-	}
+	testenv.SetFlag("test.parallel", "6")
 	m.Run()
 }
 
@@ -76,13 +74,13 @@ func TestNetwork(t *testing.T) {
 		"jobs":       jobsEnd,
 		"Prometheus": prometheusScrapes,
 	})
-	together("real CRDs", c.InstallGatewayAPI, map[string]func(*space){
+	together("real CRDs", c.InstallGatewayAPI, testenv.NamedRows(map[string]func(*space){
 		"Traefik":     func(s *space) { httpRoutes(s, s.traefik()) },
 		"built-in":    func(s *space) { httpRoutes(s, s.builtin()) },
 		"nginx":       nginxCanary,
 		"control run": controlRun,
 		"validation":  realCRDsValidate,
-	})
+	}, "validation"))
 }
 
 // space is a test's namespace.

@@ -2,9 +2,11 @@ package traffic
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/slipway-dev/slipway/internal/versioned"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 const serviceManifest = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}"
@@ -58,5 +61,17 @@ func TestANewerMarkerIsRefused(t *testing.T) {
 	_, err = Clients{Client: fake.NewFakeClient(service)}.get(t.Context(), ServiceKind, client.ObjectKeyFromObject(service))
 	if _, refused := errors.AsType[*versioned.NewerError](err); !refused {
 		t.Errorf("the reconciler's read: got %v", err)
+	}
+}
+
+// The released version drops the fields of this annotation that it does not know, so new state needs another place.
+// See "Stored formats" in docs/architecture.md.
+func TestTheMarkerHasExactlyTheReleasedFields(t *testing.T) {
+	released, err := os.ReadFile("testdata/released-fields.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(strings.Fields(string(released)), testenv.JSONPaths[marker]()); diff != "" {
+		t.Errorf("the fields (-released +today):\n%s", diff)
 	}
 }

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -16,15 +15,11 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// TestMain fixes the seed. Flags still win.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.steps": "6", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 300, Steps: 6}.Configure()
 	os.Exit(m.Run())
 }
 

@@ -88,7 +88,7 @@ func TestDescribePods(t *testing.T) {
 - {metadata: {name: a}, status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: "0/3 nodes\nare available"}]}}
 - {metadata: {name: b}, ` + waiting(`state: {waiting: {reason: ImagePullBackOff, message: `+strings.Repeat("x", 300)+`}}`) + `}
 - {metadata: {name: c}, ` + waiting(`state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: OOMKilled, exitCode: 137}}`) + `}
-- {metadata: {name: d}, ` + waiting(`state: {waiting: {reason: CrashLoopBackOff}}`) + `}
+- {metadata: {name: d}, ` + waiting(`restartCount: 2, state: {terminated: {reason: Error, exitCode: 1}}`) + `}
 - {metadata: {name: e}, status: {conditions: [` + scheduled + `, {type: Ready, status: "False", reason: ReadinessGatesNotReady}]}}
 `)
 	want := []string{

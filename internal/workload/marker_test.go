@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -10,8 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // A create passes when admission is down, so no label may depend on it.
@@ -76,5 +79,29 @@ func TestANewerMarkerIsRefused(t *testing.T) {
 		if err := s.put(c.user, FieldManager, c.sent); !strings.Contains(fmt.Sprint(err), "slipway.dev/hold has version 2") {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestAStatefulSetWithANewerMarkerKeepsItsCurrentRevision(t *testing.T) {
+	var request admission.Request
+	request.OldObject.Raw = []byte(toJSON(appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: "web", Annotations: map[string]string{HoldAnnotation: `{"version":2}`}},
+		Status:     appsv1.StatefulSetStatus{CurrentRevision: "web-stable"},
+	}))
+	got := (&Admission{}).pin(t.Context(), request).Patches
+	if len(got) != 1 || got[0].Path != "/status/currentRevision" || got[0].Value != "web-stable" {
+		t.Errorf("got the patches %v", got)
+	}
+}
+
+// The released version drops the fields of this annotation that it does not know, so new state needs another place.
+// See "Stored formats" in docs/architecture.md.
+func TestTheMarkerHasExactlyTheReleasedFields(t *testing.T) {
+	released, err := os.ReadFile("testdata/released-fields.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(strings.Fields(string(released)), testenv.JSONPaths[Marker]()); diff != "" {
+		t.Errorf("the fields (-released +today):\n%s", diff)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
 	"github.com/slipway-dev/slipway/internal/authz"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 const (
@@ -43,12 +44,9 @@ func (s *space) works(name string, files ...string) *oam.ApplicationStatus {
 	return s.running(1)
 }
 
-func TestTheReferenceExamplesBecomeHealthy(t *testing.T) {
+func TestReferenceExamplesBecomeHealthy(t *testing.T) {
 	t.Parallel()
-	dir := os.Getenv("SLIPWAY_REFERENCE_DIR")
-	if dir == "" {
-		t.Skip("set SLIPWAY_REFERENCE_DIR to a folder whose oam/ has the original examples")
-	}
+	dir := testenv.Reference(t)
 	at := func(name string) string { return filepath.Join(dir, "oam", name+".yaml") }
 	t.Run("built-ins", func(t *testing.T) {
 		s := newSpace(t)

@@ -3,7 +3,6 @@ package application
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/test/harness"
 	"github.com/slipway-dev/slipway/test/standin"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // shared serves all tests that leave the manager alone. Each has its own namespace.
@@ -34,9 +34,7 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (code int, err error) {
 	// The tests mostly wait, so more of them can run than there are cores.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		return 0, err
-	}
+	testenv.SetFlag("test.parallel", "6")
 	if shared, err = harness.Start("--enable=rollouts,applications", "--allowed-hosts=127.0.0.1"); err != nil {
 		return 0, err
 	}

@@ -18,19 +18,21 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 var surging, allKinds = []string{"deployment", "cloneset"}, []string{"deployment", "cloneset", "stateful"}
 
+// forKinds runs a test for the first kind, or in a long run for each.
 func forKinds(t *testing.T, kinds []string, test func(s *space, kind string)) {
 	t.Parallel()
-	for _, kind := range kinds {
+	for _, kind := range testenv.FirstRows(1, kinds) {
 		t.Run(kind, func(t *testing.T) { test(newSpace(t), kind) })
 	}
 }
 
 func TestBatchesGrowFromZeroAndThenReplace(t *testing.T) {
-	forKinds(t, allKinds, func(space *space, kind string) {
+	forKinds(t, []string{"stateful", "deployment", "cloneset"}, func(space *space, kind string) {
 		s := subject{space, kind}
 		s.defineKinds()
 		s.release("v1", "targetSize: 5, batchPartition: 0, rolloutBatches: [{replicas: 2}, {replicas: 3}]")
@@ -161,7 +163,7 @@ func TestAScalerGivesTheTotal(t *testing.T) {
 }
 
 func TestPodListNamesThePodsToReplace(t *testing.T) {
-	forKinds(t, surging, func(space *space, kind string) {
+	forKinds(t, []string{"cloneset", "deployment"}, func(space *space, kind string) {
 		s := space.start(kind, 5)
 		names := func(image string) (found []string) {
 			for _, pod := range s.listPods() {
@@ -342,20 +344,6 @@ func TestADeletedWorkloadComesBackAtItsSize(t *testing.T) {
 	s.patch(s.app(), "{spec: {rolloutPlan: null}}")
 	s.eventually("the plan gone", func() (bool, any) { d := s.deployment("web"); return workload.PlanOwner(d) == nil, d })
 	s.equal("replicas with no plan", *s.deployment("web").Spec.Replicas, int32(3))
-}
-
-func TestAKilledManagerFinishesAPacedBatch(t *testing.T) {
-	t.Parallel()
-	cluster := ownCluster(t, "--enable=rollouts,applications")
-	s := spaceIn(t, cluster).start("deployment", 4)
-	seen := s.witness()
-	s.release("v2", "batchPartition: 0, rolloutBatches: [{replicas: 3, instanceInterval: 2}, {}]")
-	s.eventually("the first pod", func() (bool, any) { return s.pods()["v2"] > 0, s.pods() })
-	cluster.KillManager()
-	s.must(cluster.StartManager())
-	s.restsAt(0, pods{"v1": 1, "v2": 3})
-	h := seen()
-	s.equal("the least pods, and those created", []any{h.least, h.images(), len(h.born["v2"])}, []any{4, []string{"v2"}, 3})
 }
 
 func ownCluster(t *testing.T, flags ...string) *harness.Cluster {

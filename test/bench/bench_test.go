@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
@@ -30,10 +31,18 @@ type bench struct {
 }
 
 func newBench(tb *testing.B) bench {
-	cluster, err := harness.Start()
+	b := newEmptyBench(tb)
+	b.must(b.StartManager())
+	return b
+}
+
+// newEmptyBench has no manager yet. The one that it starts has the real timers.
+func newEmptyBench(tb *testing.B) bench {
+	cluster, err := harness.StartMachines()
 	b := bench{tb, cluster}
 	b.must(err)
 	b.Cleanup(func() { b.must(cluster.Stop()) })
+	cluster.Timers = timers.Defaults()
 	return b
 }
 

@@ -34,15 +34,12 @@ var releases = flag.Int("releases", 100, "how many releases BenchmarkFleet runs 
 
 // newBuiltBench runs the command as users build it, since a test binary takes more memory.
 func newBuiltBench(tb *testing.B) bench {
-	cluster, err := harness.StartMachines()
-	b := bench{tb, cluster}
-	b.must(err)
-	b.Cleanup(func() { b.must(cluster.Stop()) })
-	cluster.Binary, cluster.Flags = filepath.Join(tb.TempDir(), "slipway"), []string{"-v=0"}
-	if output, err := exec.Command("go", "build", "-o", cluster.Binary, "../../cmd/slipway").CombinedOutput(); err != nil {
+	b := newEmptyBench(tb)
+	b.Binary, b.Flags = filepath.Join(tb.TempDir(), "slipway"), []string{"-v=0"}
+	if output, err := exec.Command("go", "build", "-o", b.Binary, "../../cmd/slipway").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, output)
 	}
-	b.must(cluster.StartManager())
+	b.must(b.StartManager())
 	return b
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // shared is started by the first test that has a browser. Each test has its own namespace.
@@ -59,7 +60,7 @@ type space struct {
 
 func newSpace(t *testing.T, prefix string) space {
 	t.Helper()
-	harness.Program(t, "chromium")
+	testenv.Program(t, "chromium")
 	t.Parallel()
 	must(t, startShared())
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix + "-"}}

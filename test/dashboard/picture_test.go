@@ -1,11 +1,13 @@
+//go:build picture
+
 package dashboard
 
 import (
 	"encoding/json"
-	"flag"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +22,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/load"
 	"github.com/slipway-dev/slipway/internal/sandbox/router"
+	"github.com/slipway-dev/slipway/test/harness"
 )
-
-var picture = flag.String("picture", "", "take the picture for the docs, into this file")
 
 // earlier is the Rollout of the release before, for the history.
 const earlier = `
@@ -62,9 +63,6 @@ spec:
 
 // TestPicture plays a release under load. The stable version fails 6% of its requests, and the new one 2%.
 func TestPicture(t *testing.T) {
-	if *picture == "" {
-		t.Skip("-picture names no file")
-	}
 	s, ctx := newSpace(t, "shop"), t.Context()
 	// The browser starts first, or its start would show in the latency.
 	address, _ := s.dashboard()
@@ -107,7 +105,7 @@ func TestPicture(t *testing.T) {
 	if len(png) > 300_000 {
 		t.Errorf("the picture has %d bytes", len(png))
 	}
-	must(t, os.WriteFile(*picture, png, 0o644))
+	must(t, os.WriteFile(filepath.Join(harness.Root, "docs", "dashboard.png"), png, 0o644))
 }
 
 // counting answers how many requests some pods got in a window, how many failed, and their median time in milliseconds.

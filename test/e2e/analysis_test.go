@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -20,9 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	slipway "github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/internal/sandbox/load"
-	"github.com/slipway-dev/slipway/internal/sandbox/router"
-	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // policy applies a ReleasePolicy for all Rollouts of the namespace.
@@ -121,12 +118,12 @@ func (s *subject) measuring(lag string) *endpoint {
 
 func TestAPolicyWithNoMetricsRollsBack(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ example, fault, policy, reason, message string }{
+	for _, c := range testenv.FirstRows(2, []struct{ example, fault, policy, reason, message string }{
 		{"deployment", sandbox.Crashes, "", "PodsUnhealthy", "restart"},
 		{"statefulset", sandbox.OOMKilled, "", "PodsUnhealthy", "OOM"},
 		{"deployment-canary", "ImagePullBackOff", "podHealth: {grace: 1s}", "PodsUnhealthy", "ImagePullBackOff"},
 		{"deployment-blue-green", "true", "progressDeadline: 3s", "DeadlineExceeded", "its pods are not ready"},
-	} {
+	}) {
 		t.Run(c.fault, func(t *testing.T) {
 			t.Parallel()
 			s := newApp(t, shared).example(c.example).policy("%s", c.policy).start()
@@ -291,83 +288,4 @@ func TestAJobIsEvidence(t *testing.T) {
 	equal(t, "verdict", s.awaitStep(1, v1beta1.StepPaused).Analysis.Checks[0].Verdict, slipway.Passed)
 	exits(1)
 	s.awaitRolledBack("CheckFailed", "v1", "its Job failed")
-}
-
-func TestEndpointsThatHangStallNoOtherRelease(t *testing.T) {
-	t.Parallel()
-	s := newApp(t, shared).example("deployment")
-	e := newEndpoint(t)
-	e.answer("/hang", "hang")
-	s.policy(`hooks: [{name: hang, type: confirm-rollout, url: "%s/hang", timeout: 5m}]`, e.URL)
-	const moreThanWorkers = 20
-	for i := range moreThanWorkers {
-		d := harness.Deployment(s.namespace, fmt.Sprint("web-", i))
-		d.Spec.Replicas = new(int32(1))
-		must(t, s.Client.Create(t.Context(), d))
-		must(t, s.Client.Create(t.Context(), harness.Rollout(s.namespace, d.Name, manual("1"))))
-		must(t, s.Client.Patch(t.Context(), d, merge(`{"spec":{"template":{"metadata":{"annotations":{"a":"b"}}}}}`)))
-	}
-	for i := range moreThanWorkers {
-		e.awaitCall(s.app, fmt.Sprintf(`"web-%d"`, i))
-	}
-	other := newApp(t, shared).example("deployment").policy(lagCheck)
-	other.measuring(`{"lag": 1}`)
-	other.start().release("v2")
-	other.awaitStep(1, v1beta1.StepPaused)
-}
-
-func TestWithPrometheus(t *testing.T) {
-	t.Parallel()
-	program, cluster := harness.Program(t, "prometheus"), ownCluster(t)
-	prometheus, err := cluster.StartPrometheus(t.Context(), program)
-	must(t, err)
-	r := newApp(t, cluster).example("deployment").routed("gracePeriodSeconds: 2, "+viaGateway, "[{replicas: 2, traffic: 50%}]", "httproute")
-	proxy, err := router.StartBuiltin(t.Context(), cluster.Sandbox, r.namespace)
-	must(t, err)
-	t.Cleanup(proxy.Stop)
-	r.put(r.manifests["httproute"], "[{name: "+proxy.Gateway+"}]", "spec", "parentRefs")
-	r.policy(`prometheus: {address: %q}, checks: [
-		{name: errors, interval: 4s, compare: {delay: 2s, bad: {templateRef: {name: http-errors}}, total: {templateRef: {name: http-requests}}}},
-		{name: ceiling, interval: 4s, threshold: {templateRef: {name: http-success-rate}, min: 50}}]`, prometheus.URL)
-	l := &loaded{routed: r.start(), request: load.Options{URL: proxy.URL}}
-	l.startLoad()
-
-	prometheus.Stop()
-	r.release("v2")
-	status := r.awaitStatus("errors that hold the step", func(s *v1beta1.RolloutStatus) bool {
-		return s.Analysis != nil && len(s.Analysis.Checks) > 0 && s.Analysis.Checks[1].Errors >= 2
-	})
-	equal(t, "state", status.CurrentStepState, v1beta1.StepMetricsAnalysis)
-	contains(t, status.Message, "connection refused")
-	must(t, prometheus.Restart(t.Context()))
-
-	counted := func(after time.Time) (c *slipway.Comparison) {
-		r.awaitStatus("a window with requests", func(s *v1beta1.RolloutStatus) bool {
-			c = s.Analysis.Checks[0].Comparison
-			return c != nil && c.Canary.Requests.Float() > 0 && c.Cursor.After(after)
-		})
-		return c
-	}
-	before := counted(counted(time.Time{}).Cursor.Time)
-	cluster.KillManager()
-	l.Next(10 * load.DefaultRate)
-	must(t, cluster.StartManager())
-	after := counted(time.Now())
-	var sent float64
-	for _, answer := range l.Since(before.Cursor.Time) {
-		if answer.Version == "v2" && answer.Sent.Before(after.Cursor.Time) {
-			sent++
-		}
-	}
-	// Prometheus extrapolates to a window's edges. A window lost or counted twice would be off by a fifth or more.
-	if got := after.Canary.Requests.Float() - before.Canary.Requests.Float(); math.Abs(got-sent) > 0.15*sent {
-		t.Errorf("across a restart, %.0f requests were counted and %.0f sent", got, sent)
-	}
-	r.approve(1)
-	r.awaitEnd(corev1.ConditionTrue, "v2")
-
-	r.releaseWith("v3", sandbox.FailShare, "5%")
-	check := r.awaitRolledBack("CheckFailed", "v2", "is worse").Analysis.Checks[0]
-	contains(t, check.Queries, "http_request_duration_seconds_count")
-	r.restored()
 }

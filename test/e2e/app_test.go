@@ -322,3 +322,17 @@ func contains(t *testing.T, got any, parts ...string) {
 		}
 	}
 }
+
+// witness starts to record an app's pods. The function that it returns ends the record.
+func (a *app) witness() func() harness.PodExtremes {
+	a.t.Helper()
+	return harness.WatchPods(a.t, a.Client, a.namespace)
+}
+
+// within checks a record against the owner's limits.
+func (a *app) within(seen harness.PodExtremes, leastReady, total int32) {
+	a.t.Helper()
+	if seen.LeastReady < leastReady || seen.Total > total {
+		a.t.Errorf("pods fell to %d ready and rose to %d in all; the limits are %d and %d", seen.LeastReady, seen.Total, leastReady, total)
+	}
+}

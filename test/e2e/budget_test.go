@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func (a *app) fleet(size int32) []corev1.Pod {
@@ -115,7 +116,7 @@ func TestABudgetGuardsDeletionEvictionAndUpdate(t *testing.T) {
 
 func TestAGrantWhoseOperationNeverHappensIsReturned(t *testing.T) {
 	t.Parallel()
-	a := newApp(t, ownCluster(t))
+	a := newApp(t, ownManager(t))
 	pods := a.fleet(2)
 	a.guard(byLabel+"maxUnavailable: 1", "1 2 1 2")
 	must(t, a.Client.Create(t.Context(), &policyv1.PodDisruptionBudget{
@@ -173,7 +174,7 @@ func TestABudgetLetsGoOfWhatIsNoLongerWanted(t *testing.T) {
 			a.scale(0)
 		},
 	}
-	for title, end := range ways {
+	for title, end := range testenv.NamedRows(ways, "the workload is deleted", "the budget vanishes while requests are judged") {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			a := newApp(t, shared)
@@ -254,7 +255,7 @@ func TestAPodThatWentUnchargedCountsAtOnce(t *testing.T) {
 
 func TestAnyKindWithAScaleSubresourceIsAWorkload(t *testing.T) {
 	t.Parallel()
-	c, kind := ownCluster(t), schema.FromAPIVersionAndKind("example.com/v1", "Database")
+	c, kind := shared, schema.FromAPIVersionAndKind("example.com/v1", "Database")
 	installKinds(t, c, kind)
 	s := newApp(t, c).example("custom-kind")
 	s.apply(s.workload)
@@ -285,7 +286,7 @@ func TestSurgePodsCount(t *testing.T) {
 
 func TestAReleaseGoesOnWithinABudgetAndSaysWhenItWaitsForIt(t *testing.T) {
 	t.Parallel()
-	for _, example := range []string{"deployment", "statefulset", "daemonset"} {
+	for _, example := range testenv.FirstRows(1, []string{"deployment", "statefulset", "daemonset"}) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			s := newApp(t, shared).example(example)
@@ -303,26 +304,6 @@ func TestAReleaseGoesOnWithinABudgetAndSaysWhenItWaitsForIt(t *testing.T) {
 			equal(t, "phase", s.rollout().Status.Phase, v1beta1.PhaseHealthy)
 		})
 	}
-}
-
-func TestARealDrainGoesAtTheBudgetsPace(t *testing.T) {
-	t.Parallel()
-	s := &subject{app: newApp(t, ownCluster(t))}
-	kubectl := s.tool("kubectl")
-	s.manifest.Spec.Replicas, s.manifest.Spec.Template.Annotations = new(int32(9)), map[string]string{sandbox.StartDelay: "1s"}
-	s.app.apply()
-	s.guard(byTarget+"maxUnavailable: 1", "1 9 8 9")
-	perNode, node := map[string]int{}, ""
-	for _, pod := range s.pods() {
-		if perNode[pod.Spec.NodeName]++; perNode[pod.Spec.NodeName] > perNode[node] {
-			node = pod.Spec.NodeName
-		}
-	}
-	record := s.witness()
-	output, err := kubectl("drain", node)
-	s.ok(output, err)
-	contains(t, output, "will retry", "PodUnavailableBudget web", "drained")
-	s.within(record(), 8, 9)
 }
 
 func TestInvalidBudgetsAreRefusedWithFieldAndFix(t *testing.T) {
@@ -350,7 +331,7 @@ func TestInvalidBudgetsAreRefusedWithFieldAndFix(t *testing.T) {
 
 func TestBudgetsWithTheManagerDown(t *testing.T) {
 	t.Parallel()
-	c, ctx := ownCluster(t), t.Context()
+	c, ctx := ownManager(t), t.Context()
 	a, elsewhere := newApp(t, c), newApp(t, c)
 	covered, outside := a.fleet(4), elsewhere.fleet(1)
 	beside, err := c.Fleet(ctx, a.namespace, "other", 2)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestMistakesGetOneClearLine(t *testing.T) {
@@ -105,7 +106,7 @@ func TestDemoOnce(t *testing.T) {
 
 func TestTheSandboxLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+	for _, signal := range testenv.FirstRows(1, []syscall.Signal{syscall.SIGKILL, syscall.SIGINT}) {
 		t.Run(signal.String(), func(t *testing.T) {
 			cmd := harness.Command("demo")
 			cmd.Env = append(cmd.Env, withoutRouters())

@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // watchDrains records the stable Service's endpoints and the pods. The function that it returns ends the record, and
@@ -69,31 +69,31 @@ func (r *routed) watchDrains() func() {
 
 func TestEveryKindDrainsThePodsThatGo(t *testing.T) {
 	t.Parallel()
-	cluster := ownCluster(t)
-	installKinds(t, cluster, schema.GroupVersionKind{Group: "apps.kruise.io", Version: "v1beta1", Kind: "CloneSet"})
-	for _, example := range []string{"deployment", "deployment-blue-green", "statefulset", "daemonset", "cloneset", "cloneset-blue-green"} {
-		t.Run(example, func(t *testing.T) {
-			t.Parallel()
-			r := newApp(t, cluster).example(example).routed("gracePeriodSeconds: 1, "+viaGateway, weighted, "httproute").start()
-			check := r.watchDrains()
-			r.release("v2")
-			r.approve(1)
-			r.awaitStep(2, v1beta1.StepPaused)
-			r.awaitServing("web-canary", pods{"v2": 2})
-			r.release("v1")
-			r.awaitEnd(corev1.ConditionFalse, "v1")
-			r.release("v3")
-			if r.awaitStep(1, v1beta1.StepPaused); example != "daemonset" {
-				r.slipway("abort", name)
-				r.awaitStep(1, v1beta1.StepAborted)
-				r.slipway("retry", name)
-			}
-			r.approve(1)
-			r.approve(2)
-			r.awaitEnd(corev1.ConditionTrue, "v3")
-			check()
-		})
+	for _, example := range testenv.FirstRows(2, []string{"deployment", "statefulset", "deployment-blue-green", "daemonset"}) {
+		t.Run(example, func(t *testing.T) { drainsThePodsThatGo(t, shared, example) })
 	}
+}
+
+func drainsThePodsThatGo(t *testing.T, cluster *harness.Cluster, example string) {
+	t.Parallel()
+	r := newApp(t, cluster).example(example).routed("gracePeriodSeconds: 1, "+viaGateway, weighted, "httproute").start()
+	check := r.watchDrains()
+	r.release("v2")
+	r.approve(1)
+	r.awaitStep(2, v1beta1.StepPaused)
+	r.awaitServing("web-canary", pods{"v2": 2})
+	r.release("v1")
+	r.awaitEnd(corev1.ConditionFalse, "v1")
+	r.release("v3")
+	if r.awaitStep(1, v1beta1.StepPaused); example != "daemonset" {
+		r.slipway("abort", name)
+		r.awaitStep(1, v1beta1.StepAborted)
+		r.slipway("retry", name)
+	}
+	r.approve(1)
+	r.approve(2)
+	r.awaitEnd(corev1.ConditionTrue, "v3")
+	check()
 }
 
 func TestTheNativeControllerCannotEmptyTheCanary(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/manager"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestTheRolloutsStepsAreNeverWrittenSoItsApplyNeverConflicts(t *testing.T) {
@@ -31,7 +32,7 @@ func TestTheRolloutsStepsAreNeverWrittenSoItsApplyNeverConflicts(t *testing.T) {
 
 func TestOneReplicaCompletesInEveryStyle(t *testing.T) {
 	t.Parallel()
-	for _, example := range []string{"deployment", "deployment-canary", "deployment-blue-green", "statefulset"} {
+	for _, example := range testenv.FirstRows(1, []string{"deployment", "deployment-canary", "deployment-blue-green", "statefulset"}) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			s, first := newApp(t, shared).example(example, "replicas: 4", "replicas: 1"), pods{"v2": 1}
@@ -61,7 +62,7 @@ func TestSuccessComesOnlyWhenAllPodsAreUpdatedAndLeavesNoStaleAnnotations(t *tes
 
 func TestAManifestAppliedAgainDuringCleanUpDoesNotLeaveItHeld(t *testing.T) {
 	t.Parallel()
-	for _, example := range []string{"deployment", "deployment-canary", "deployment-blue-green", "statefulset", "daemonset"} {
+	for _, example := range testenv.FirstRows(1, []string{"deployment", "deployment-canary", "deployment-blue-green", "statefulset", "daemonset"}) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			s := newApp(t, shared).example(example, "- replicas: 1\n", "- replicas: 1\n          pause: {duration: 0}\n", "%\n", "%\n          pause: {duration: 0}\n").start()
@@ -112,7 +113,7 @@ func TestDeletingARolloutCanLeaveItsWorkloadHeld(t *testing.T) {
 	must(t, a.Client.Delete(t.Context(), a.rollout()))
 	a.awaitGone()
 	a.awaitEvent("StillHeld")
-	equal(t, "most new pods", record().most["v2"], 2)
+	equal(t, "most new pods", record().Most["v2"], 2)
 
 	must(t, a.Client.Create(t.Context(), harness.Rollout(a.namespace, name, manual("30%"))))
 	a.awaitPods(pods{"v1": 7, "v2": 3})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // histories returns those that are completed, oldest first, and how many are not.
@@ -24,7 +25,7 @@ func (a *app) histories() (completed []v1alpha1.RolloutHistory, open int) {
 
 func TestHistoryRecordsEveryReleaseAndRollbackOfEveryStyle(t *testing.T) {
 	t.Parallel()
-	for example, perStep := range map[string]string{"deployment": "[1 3]", "daemonset": "[1 2]", "deployment-blue-green": "[1 3]", "deployment-canary": "[1 3]"} {
+	for example, perStep := range testenv.NamedRows(map[string]string{"deployment": "[1 3]", "daemonset": "[1 2]", "deployment-blue-green": "[1 3]", "deployment-canary": "[1 3]"}, "deployment") {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			s := newApp(t, shared).example(example).start()
@@ -68,7 +69,7 @@ func TestHistoryRecordsEveryReleaseAndRollbackOfEveryStyle(t *testing.T) {
 
 func TestHistoryIsPruned(t *testing.T) {
 	t.Parallel()
-	a := newApp(t, ownCluster(t, "--history-limit=2"))
+	a := newApp(t, ownManager(t, "--history-limit=2"))
 	a.manifest.Spec.Replicas = new(int32(1))
 	a.start(timed("1", 0))
 	// The same revision, released twice, has two histories.

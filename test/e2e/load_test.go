@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -18,7 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/load"
 	"github.com/slipway-dev/slipway/internal/sandbox/router"
-	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // loaded is a routed subject that gets 200 requests a second through Traefik.
@@ -30,7 +32,7 @@ type loaded struct {
 
 func (r *routed) behindTraefik(size int32) *loaded {
 	r.t.Helper()
-	program := harness.Program(r.t, "traefik")
+	program := testenv.Program(r.t, "traefik")
 	must(r.t, r.InstallGatewayAPI())
 	traefik, err := router.StartTraefik(r.t.Context(), r.Sandbox, program, r.namespace)
 	must(r.t, err)
@@ -131,7 +133,12 @@ func TestNoRequestFails(t *testing.T) {
 		size                  int32
 		preStop               bool
 	}
-	scenarios := []scenario{{"deployment", viaIngress, "ingress", 10, true}, {"statefulset", viaGateway, "httproute", 4, false}}
+	scenarios := []scenario{
+		{"deployment", viaIngress, "ingress", 10, true},
+		// make test-load runs those of 4 pods.
+		{"statefulset", viaGateway, "httproute", 4, false}, {"deployment", viaGateway, "httproute", 4, false},
+		{"deployment-blue-green", viaGateway, "httproute", 4, false},
+	}
 	for _, style := range []string{"deployment", "deployment-canary", "deployment-blue-green"} {
 		scenarios = append(scenarios,
 			scenario{style, viaGateway, "httproute", 10, false}, scenario{style, viaGateway, "httproute", 10, true}, scenario{style, viaGateway, "httproute", 1, false})
@@ -222,7 +229,7 @@ func TestNoRequestFails(t *testing.T) {
 
 	t.Run("Helm upgrades, and a manager killed in a drain", func(t *testing.T) {
 		inTurn(t)
-		l := newApp(t, ownCluster(t)).example("deployment").routed(viaGateway, steps, "httproute").behindTraefik(10)
+		l := newApp(t, ownManager(t)).example("deployment").routed(viaGateway, steps, "httproute").behindTraefik(10)
 		helm, chart := l.helm()
 		upgrade := func() {
 			l.manifests["workload"], l.manifests["rollout"] = l.workload, l.itsRollout

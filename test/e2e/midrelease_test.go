@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestAMissingWorkloadIsInitial(t *testing.T) {
@@ -99,7 +100,7 @@ func TestLeavingHandsTheWorkloadBack(t *testing.T) {
 			a.awaitGone()
 		},
 	}
-	for title, leave := range ways {
+	for title, leave := range testenv.NamedRows(ways, "deleted") {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			a := newApp(t, shared).limits(1, 0).pausedAtFirstStep()
@@ -107,7 +108,7 @@ func TestLeavingHandsTheWorkloadBack(t *testing.T) {
 			leave(a)
 			a.awaitUnmanaged()
 			a.awaitHandedBack()
-			equal(t, "least ready", record().leastReady, 10)
+			equal(t, "least ready", record().LeastReady, 10)
 			a.release("v3")
 			a.awaitHandedBack()
 		})

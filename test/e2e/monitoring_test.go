@@ -20,11 +20,12 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/manager"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestMetricsAlertsAndLogs(t *testing.T) {
 	t.Parallel()
-	program, cluster := harness.Program(t, "prometheus"), ownCluster(t, "--log-format=json")
+	program, cluster := testenv.Program(t, "prometheus"), ownCluster(t, "--log-format=json")
 	dir, err := filepath.Abs(filepath.Join("..", "..", "examples", "monitoring"))
 	must(t, err)
 	prometheus, err := cluster.StartPrometheusWith(t.Context(), program, fmt.Appendf(nil,

@@ -3,6 +3,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,7 @@ func (a *app) mendPods() {
 
 func TestManagerKilledInMidStep(t *testing.T) {
 	t.Parallel()
-	a := newApp(t, ownCluster(t)).limits(2, 0).start(manual("50%"), manual("100%"))
+	a := newApp(t, ownManager(t)).limits(2, 0).start(manual("50%"), manual("100%"))
 	record := a.witness()
 	a.release("broken")
 	a.awaitPods(pods{"v1": 10, "broken": 2})
@@ -43,7 +44,7 @@ func TestManagerKilledInMidStep(t *testing.T) {
 	equal(t, "the release", a.rollout().Status.Release.ID, id)
 	seen := record()
 	a.within(seen, 10, 12)
-	equal(t, "most new pods", seen.most["broken"], 5)
+	equal(t, "most new pods", seen.Most["broken"], 5)
 
 	// An approval made with the manager down is not lost.
 	a.KillManager()
@@ -60,7 +61,7 @@ func TestManagerKilledInMidStep(t *testing.T) {
 // A subtest here builds on the one before, so that all share one outage.
 func TestManagerDown(t *testing.T) {
 	t.Parallel()
-	c := ownCluster(t)
+	c := ownManager(t)
 	a, moving := newApp(t, c).pausedAtFirstStep(), newApp(t, c).start(manual("2"))
 	moving.release("broken")
 	moving.awaitPods(pods{"v1": 8, "broken": 2})
@@ -163,7 +164,12 @@ func TestManagerDown(t *testing.T) {
 
 func TestLostCertificatesAreMadeAgain(t *testing.T) {
 	t.Parallel()
-	a := newApp(t, ownCluster(t))
+	c := borrowCluster(t)
+	c.Timers.Register = time.Second
+	must(t, c.StartManager())
+	var hooks admissionv1.ValidatingWebhookConfiguration
+	must(t, c.Client.Get(t.Context(), client.ObjectKey{Name: manager.WebhookConfiguration}, &hooks))
+	a, registered := newApp(t, c), hooks.Generation
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: manager.DefaultNamespace, Name: "slipway-webhook"}}
 	must(t, a.Client.Delete(t.Context(), secret))
 	a.eventually("a new Secret", func() (bool, any) {
@@ -171,9 +177,8 @@ func TestLostCertificatesAreMadeAgain(t *testing.T) {
 		return err == nil, err
 	})
 	a.eventually("its certificate in use", func() (bool, any) {
-		var hooks admissionv1.ValidatingWebhookConfiguration
 		must(t, a.Client.Get(t.Context(), client.ObjectKey{Name: manager.WebhookConfiguration}, &hooks))
-		return hooks.Generation > 1 && a.Client.Create(t.Context(), validRollout(a), client.DryRunAll) == nil, hooks
+		return hooks.Generation > registered && a.Client.Create(t.Context(), validRollout(a), client.DryRunAll) == nil, hooks
 	})
 	a.pausedAtFirstStep()
 }

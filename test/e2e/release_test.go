@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestTimedRelease(t *testing.T) {
@@ -48,7 +49,7 @@ func TestManualRelease(t *testing.T) {
 	record := a.witness()
 	a.release("v2")
 	status := a.awaitStep(1, v1beta1.StepPaused)
-	equal(t, "most new pods", record().most["v2"], 1)
+	equal(t, "most new pods", record().Most["v2"], 1)
 	s := status.CanaryStatus
 	equal(t, "status", fmt.Sprint(status.Phase, " ", s.CanaryReplicas, s.CanaryReadyReplicas, s.NextStepIndex), "Progressing 1 1 2")
 	equal(t, "reason", status.Condition(v1beta1.ConditionProgressing).Reason, "InRolling")
@@ -75,7 +76,7 @@ func TestManualRelease(t *testing.T) {
 	record = a.witness()
 	a.editStatus(`{"currentStepState":"StepReady"}`)
 	a.awaitStep(2, v1beta1.StepPaused)
-	equal(t, "most new pods", record().most["v2"], 5)
+	equal(t, "most new pods", record().Most["v2"], 5)
 	contains(t, a.slipway("approve", name), "approved step 2")
 	a.awaitStep(3, v1beta1.StepPaused)
 	a.awaitPods(pods{"v1": 1, "v2": 9})
@@ -95,7 +96,7 @@ func TestReleaseKeepsTheOwnersLimits(t *testing.T) {
 		"one replica": {func(a *app) { *a.manifest.Spec.Replicas = 1 }, 1, 2},
 		"Recreate":    {func(a *app) { a.manifest.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }, 0, 11},
 	}
-	for title, c := range cases {
+	for title, c := range testenv.NamedRows(cases, "no surge", "Recreate") {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			a := newApp(t, shared)

@@ -19,7 +19,7 @@ func TestARollbackDoesNotWaitForAPausedStrategyAndEndsCompleted(t *testing.T) {
 	a.awaitEnd(corev1.ConditionFalse)
 	seen := record()
 	a.within(seen, 8, 13)
-	equal(t, "most new pods", seen.most["v2"], 2)
+	equal(t, "most new pods", seen.Most["v2"], 2)
 	s := a.rollout().Status.CanaryStatus
 	equal(t, "id", s.ObservedRolloutID, "rollback-"+s.CanaryRevision)
 	a.awaitEvent("RolledBack")
@@ -50,7 +50,7 @@ func TestAbortAndRetry(t *testing.T) {
 	a.scale(12)
 	a.awaitPods(pods{"v1": 12})
 	a.awaitStep(2, v1beta1.StepAborted)
-	equal(t, "most new pods", record().most["v2"], 0)
+	equal(t, "most new pods", record().Most["v2"], 0)
 
 	a.slipway("retry", name)
 	a.awaitStep(1, v1beta1.StepPaused)
@@ -107,7 +107,7 @@ func TestAnAbortedRevisionShipsOnlyWhenTold(t *testing.T) {
 	output, err := a.trySlipway("retry", name)
 	contains(t, output, "add --ship")
 	contains(t, err, "exit status 1")
-	equal(t, "most new pods", record().most["v2"], 0)
+	equal(t, "most new pods", record().Most["v2"], 0)
 
 	a.slipway("retry", name, "--ship")
 	a.awaitGone()

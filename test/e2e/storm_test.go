@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -46,7 +48,7 @@ func TestHundredsOfEvictionsAreExactWithTwoManagersOneOfThemLagging(t *testing.T
 
 	advertise := "--advertise-address=" + front.Addr().String()
 	c := ownCluster(t, advertise, "--webhook-address="+backs[0])
-	second := &harness.Cluster{Sandbox: c.Sandbox, Client: c.Client, Flags: []string{advertise, "--webhook-address=" + backs[1], "--server=" + laggingAPI(t, c).URL}}
+	second := &harness.Cluster{Sandbox: c.Sandbox, Client: c.Client, Timers: c.Timers, Flags: []string{advertise, "--webhook-address=" + backs[1], "--server=" + laggingAPI(t, c).URL}}
 	must(t, second.StartManager())
 	defer second.KillManager()
 

@@ -12,12 +12,12 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
-	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // tool returns a function that runs a real client against the subject's namespace.
 func (s *subject) tool(program string) func(args ...string) (string, error) {
-	path := harness.Program(s.t, program)
+	path := testenv.Program(s.t, program)
 	home := s.t.TempDir()
 	return func(args ...string) (string, error) {
 		cmd := exec.CommandContext(s.t.Context(), path, append(args, "--kubeconfig", s.Kubeconfig(sandbox.Admin), "-n", s.namespace)...)
@@ -31,7 +31,7 @@ func (s *subject) tool(program string) func(args ...string) (string, error) {
 func (s *subject) helm() (func(args ...string) (string, error), string) {
 	helm, chart := s.tool("helm"), s.t.TempDir()
 	if version, _ := helm("version", "--short"); strings.Contains(version, "v3.") {
-		s.t.Skip("this needs Helm 4, which applies on the server and waits for custom resources")
+		testenv.Missing(s.t, "this needs Helm 4, which applies on the server and waits for custom resources")
 	}
 	s.write(filepath.Join(chart, "Chart.yaml"), map[string]string{"apiVersion": "v2", "name": name, "version": "1.0.0"})
 	return helm, chart
@@ -87,7 +87,7 @@ func (s *subject) walk(send func()) {
 	s.slipway("retry", name)
 	s.pausedAt(1, pods{"v1": old, "v2": 1})
 	seen := record()
-	equal(s.t, "most new pods", []int32{seen.most["v2"], max(seen.most["broken"], 1)}, []int32{1, 1})
+	equal(s.t, "most new pods", []int32{seen.Most["v2"], max(seen.Most["broken"], 1)}, []int32{1, 1})
 	s.slipway("approve", name)
 	s.awaitStep(2, v1beta1.StepPaused)
 	s.slipway("approve", name)
@@ -97,8 +97,8 @@ func (s *subject) walk(send func()) {
 
 func TestKubectlAtEveryPointOfARelease(t *testing.T) {
 	t.Parallel()
-	for example, stating := range statingItsStrategy {
-		for title, verb := range map[string][]string{"apply": {"apply"}, "server-side apply": {"apply", "--server-side"}, "replace": {"replace"}} {
+	for example, stating := range testenv.NamedRows(statingItsStrategy, "deployment") {
+		for title, verb := range testenv.NamedRows(map[string][]string{"apply": {"apply"}, "server-side apply": {"apply", "--server-side"}, "replace": {"replace"}}, "apply") {
 			t.Run(example+" "+title, func(t *testing.T) {
 				t.Parallel()
 				s := stating(newApp(t, shared).example(example))
@@ -128,7 +128,7 @@ func TestKubectlAtEveryPointOfARelease(t *testing.T) {
 
 func TestHelmNeedsNoForceAndItsWaitSeesARunningRelease(t *testing.T) {
 	t.Parallel()
-	for example, stating := range statingItsStrategy {
+	for example, stating := range testenv.NamedRows(statingItsStrategy, "deployment") {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			s := stating(newApp(t, shared).example(example))

@@ -7,16 +7,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/ownership"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/traffic"
+	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 const weighted = "[{replicas: 1, traffic: 20%}, {replicas: 2, traffic: 50%}]"
@@ -83,7 +89,7 @@ func TestEveryEndingRestoresWhatTheOwnerLastWrote(t *testing.T) {
 	gone := func(r *routed) {
 		r.eventually("no Rollout", func() (bool, any) { return r.Client.Get(t.Context(), r.key(), &v1beta1.Rollout{}) != nil, nil })
 	}
-	for title, end := range map[string]func(*routed){
+	for title, end := range testenv.NamedRows(map[string]func(*routed){
 		"rollback": func(r *routed) { r.release("v1"); r.awaitEnd(corev1.ConditionFalse, "v1") },
 		"abort":    func(r *routed) { r.slipway("abort", name); r.awaitStep(1, v1beta1.StepAborted) },
 		"disable":  func(r *routed) { r.editRollout(`{"spec":{"disabled":true}}`); r.awaitPhase(v1beta1.PhaseDisabled) },
@@ -94,7 +100,7 @@ func TestEveryEndingRestoresWhatTheOwnerLastWrote(t *testing.T) {
 			gone(r)
 		},
 		"the workload deleted": func(r *routed) { must(r.t, r.Client.Delete(t.Context(), r.live())); r.awaitPhase(v1beta1.PhaseInitial) },
-	} {
+	}, "rollback", "abort", "delete") {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			r := newApp(t, shared).example("deployment-canary").routed(noGrace+viaGateway+", "+viaIngress+", "+viaIstio, weighted, "httproute", "ingress", "virtualservice", "destinationrule").atFirstWeight()
@@ -112,7 +118,7 @@ func TestEveryEndingRestoresWhatTheOwnerLastWrote(t *testing.T) {
 
 func TestWithNoManager(t *testing.T) {
 	t.Parallel()
-	cluster := ownCluster(t)
+	cluster := ownManager(t)
 	edited, forced, released := gatewayApp(t, cluster, "deployment").atFirstWeight(), gatewayApp(t, cluster, "deployment").atFirstWeight(), gatewayApp(t, cluster, "deployment").atFirstWeight()
 	cluster.KillManager()
 
@@ -134,6 +140,35 @@ func TestWithNoManager(t *testing.T) {
 		return len(forced.stored("service", name).GetLabels()) == 0 && forced.selector("web-canary") == nil, nil
 	})
 	forced.restored()
+}
+
+func TestARouteOfALaterSlipwayIsLeftForThatSlipway(t *testing.T) {
+	t.Parallel()
+	r := gatewayApp(t, shared, "deployment").atFirstWeight()
+	annotate := func(marker string) {
+		patch := merge(`{"metadata":{"annotations":{%q:%q}}}`, traffic.MarkerAnnotation, marker)
+		must(t, r.Client.Patch(t.Context(), r.stored("service", name), patch, client.FieldOwner(ownership.EmergencyManager)))
+	}
+	current := r.stored("service", name).GetAnnotations()[traffic.MarkerAnnotation]
+	annotate(`{"version":2}`)
+	r.awaitMessage("run the Slipway that wrote it")
+
+	output, _ := r.trySlipway("release-hold", "deployment/web")
+	contains(t, output, "Service web: annotation slipway.dev/route has version 2")
+	must(t, r.Client.Delete(t.Context(), r.rollout()))
+	r.eventually("the deletion seen", func() (bool, any) {
+		ro := r.rollout()
+		return ro.Status.ObservedGeneration == ro.Generation, ro.Status
+	})
+	equal(t, "the workload is held", r.live().GetAnnotations()[workload.HoldAnnotation] != "", true)
+	equal(t, "backends", r.backends(), "web:80 web-canary:20")
+
+	annotate(current)
+	r.eventually("the Rollout gone", func() (bool, any) {
+		err := r.Client.Get(t.Context(), r.key(), &v1beta1.Rollout{})
+		return apierrors.IsNotFound(err), err
+	})
+	r.restored()
 }
 
 func TestEditsOfALaidRouteAreKept(t *testing.T) {
@@ -327,7 +362,7 @@ func TestARoutersStatusIsAwaitedAndItsRejectionShown(t *testing.T) {
 
 func TestBadRoutingIsNamedAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	for title, c := range map[string]struct {
+	for title, c := range testenv.NamedRows(map[string]struct {
 		entry, message string
 		spoil          func(*routed)
 	}{
@@ -340,7 +375,7 @@ func TestBadRoutingIsNamedAndChangesNothing(t *testing.T) {
 			r.put(r.manifests["httproute"], "[{backendRefs: [{name: other, port: 80}]}]", "spec", "rules")
 		}},
 		"an unknown class": {"ingress: {name: web, classType: other}", "lua.traffic.routing.ingress.other", func(r *routed) { r.read("ingress") }},
-	} {
+	}, "no Service", "no route", "a route to elsewhere") {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			r := newApp(t, shared).example("deployment").routed(noGrace+c.entry, weighted, "httproute")
@@ -384,12 +419,12 @@ func TestBadRoutingIsNamedAndChangesNothing(t *testing.T) {
 
 func TestLuaScripts(t *testing.T) {
 	t.Parallel()
-	cluster := ownCluster(t, "--routing-scripts=default/scripts", "--feature-gates=AppendPodSelector=true")
+	scripts := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scripts-" + rand.String(5)}}
+	cluster := ownManager(t, "--routing-scripts=default/"+scripts.Name, "--feature-gates=AppendPodSelector=true")
 	road := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Road"}
 	must(t, cluster.InstallCRDs(t.Context(), definition(t, road)))
 	r := newApp(t, cluster).example("deployment-canary").routed(noGrace+viaGateway+", customNetworkRefs: [{apiVersion: example.com/v1, kind: Road, name: web}]", weighted, "httproute")
 	r.manifests["road"] = r.parse("{apiVersion: example.com/v1, kind: Road, metadata: {name: web, labels: {a: b}}, spec: {limit: 30, lanes: [{to: web}]}}")
-	scripts := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scripts"}}
 	must(t, cluster.Client.Create(t.Context(), scripts))
 	r.start().release("v2")
 	const key = "lua.traffic.routing.Road.example.com"
@@ -435,7 +470,7 @@ func TestAPatchedLabelInTheStableSelector(t *testing.T) {
 
 func TestWithoutACanaryService(t *testing.T) {
 	t.Parallel()
-	for _, example := range []string{"deployment-canary", "deployment-blue-green"} {
+	for _, example := range testenv.FirstRows(1, []string{"deployment-canary", "deployment-blue-green"}) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			r := newApp(t, shared).example(example).routed(noGrace+viaIstio+", "+viaGateway, `[{replicas: 1, traffic: 20%},

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestTheRolloutIDLabelNamesARelease(t *testing.T) {
@@ -30,7 +31,7 @@ func TestTheRolloutIDLabelNamesARelease(t *testing.T) {
 
 func TestTheRolloutIDAnnotationReplacesTheTrigger(t *testing.T) {
 	t.Parallel()
-	for _, example := range []string{"deployment", "statefulset"} {
+	for _, example := range testenv.FirstRows(1, []string{"deployment", "statefulset"}) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			s := newApp(t, shared).example(example).set("a", "metadata", "annotations", v1beta1.RolloutIDLabel).start()

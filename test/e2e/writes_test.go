@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestServerSideApplyNeedsNoForce(t *testing.T) {
@@ -78,7 +79,7 @@ func TestEveryKindOfWriteIsHeld(t *testing.T) {
 				a.awaitStep(1, v1beta1.StepPaused)
 				a.awaitPods(pods{"v1": 8, image: 2})
 			}
-			equal(t, "most pods", record().most, pods{"v1": 10, "v2": 2, "v3": 2})
+			equal(t, "most pods", record().Most, pods{"v1": 10, "v2": 2, "v3": 2})
 			a.slipway("approve", name)
 			a.awaitEnd(corev1.ConditionTrue)
 		})
@@ -87,7 +88,7 @@ func TestEveryKindOfWriteIsHeld(t *testing.T) {
 
 func TestAChangeIsHeldAsSoonAsTheRolloutExists(t *testing.T) {
 	t.Parallel()
-	for i := range 4 {
+	for _, i := range testenv.FirstRows(2, []int{1, 2, 3, 4}) {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			a := newApp(t, shared)
 			record := a.witness()
@@ -96,7 +97,7 @@ func TestAChangeIsHeldAsSoonAsTheRolloutExists(t *testing.T) {
 			a.release("v2")
 			a.awaitStep(1, v1beta1.StepPaused)
 			a.awaitPods(pods{"v1": 8, "v2": 2})
-			equal(t, "most new pods", record().most["v2"], 2)
+			equal(t, "most new pods", record().Most["v2"], 2)
 		})
 	}
 }

@@ -1,3 +1,5 @@
+//go:build long
+
 package faults
 
 import (
@@ -26,12 +28,12 @@ import (
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
-// successor returns a certificate like the manager's that is due to be served in 35 seconds, and its Secret entry.
+// successor returns a certificate like the manager's that is due to be served in 6 seconds, and its Secret entry.
 func successor(t *testing.T) (certificate, entry []byte) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{
-		NotBefore: time.Now().Add(35*time.Second - 2*time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+		NotBefore: time.Now().Add(6*time.Second - 2*time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		DNSNames: []string{manager.WebhookService + "." + manager.DefaultNamespace + ".svc"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -43,15 +45,15 @@ func successor(t *testing.T) (certificate, entry []byte) {
 
 // The change of the Rollout CRD's converter ends the observer's watch, so this test has a cluster of its own.
 func TestCertificatesRotateAndNoWriteIsRefused(t *testing.T) {
-	if !*all {
-		t.Skip("it waits for three of the manager's 30-second rounds: pass -all")
-	}
+	t.Parallel()
 	ctx := t.Context()
 	address, err := sandbox.FreeAddress()
 	must(t, err)
-	c, err := harness.Start("--webhook-address=" + address)
+	c, err := harness.StartMachines()
 	must(t, err)
 	defer func() { must(t, c.Stop()) }()
+	c.Flags, c.Timers.Register = []string{"--webhook-address=" + address}, 2*time.Second
+	must(t, c.StartManager())
 	d := harness.Deployment(corev1.NamespaceDefault, name)
 	must(t, errors.Join(c.Client.Create(ctx, d), c.Client.Create(ctx, harness.Rollout(d.Namespace, name, harness.Manual("50%")))))
 	must(t, harness.Await(ctx, func() (bool, error) {

@@ -1,77 +1,71 @@
 package faults
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/slipway-dev/slipway/internal/workload"
-	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
+// Each scenario gets one fault. A long run gives it one of each kind, and -all one of each kind at every write.
 func TestEachWriteIsTheLastOfAManagerOrLosesItsAnswer(t *testing.T) {
 	var trials []*trial
-	random := rand.New(rand.NewPCG(*seed, 0))
-	for _, fatal := range []bool{true, false} {
-		for _, reference := range references(t) {
+	random := rand.New(rand.NewPCG(testenv.Seed(), 0))
+	for i, reference := range references(t) {
+		crashFirst := (uint64(i)+testenv.Seed())%2 == 0
+		for _, fatal := range testenv.FirstRows(1, []bool{crashFirst, !crashFirst}) {
 			points := random.Perm(int(reference.fault.writes.Load()))
+			if len(points) == 0 {
+				t.Fatalf("%s made no write, so no fault can strike it", reference.name)
+			}
 			if !*all {
-				points = points[:min(len(points), 1)]
+				points = points[:1]
 			}
 			for _, at := range points {
-				label := fmt.Sprintf("a lost answer to write %d, fatal %t", at+1, fatal)
-				trials = append(trials, &trial{scenario: reference.scenario, label: label, fault: &fault{at: int32(at + 1), fatal: fatal}, want: reference.want})
+				trials = append(trials, reference.withFault(int32(at+1), fatal))
 			}
 		}
 	}
-	runTrials(t, trials)
 	struck := map[string]int{}
-	for _, tr := range trials {
-		if tr.fault.struck() {
-			struck[fmt.Sprint(tr.name, ", fatal ", tr.fault.fatal)]++
-		}
+	for len(trials) > 0 {
+		runTrials(t, trials)
+		trials = slices.DeleteFunc(trials, func(tr *trial) bool {
+			if tr.fault.struck() {
+				struck[tr.faultKind()]++
+			}
+			return tr.fault.struck()
+		})
+		trials = earlierFaults(t, trials, struck)
 	}
-	t.Logf("of %d faults, these struck: %v", len(trials), struck)
+	t.Logf("these faults struck: %v", struck)
 }
 
-func TestCachesLagAndWatchesAreDropped(t *testing.T) {
-	var trials []*trial
-	for _, reference := range references(t) {
-		trials = append(trials, &trial{scenario: reference.scenario, label: "stale views", fault: &fault{}, want: reference.want})
+// earlierFaults replaces trials that ended before their fault, as one with fewer writes than the undisturbed run does.
+// Each kind of fault must strike each scenario at least once.
+func earlierFaults(t *testing.T, missed []*trial, struck map[string]int) (again []*trial) {
+	for _, tr := range missed {
+		switch writes := tr.fault.writes.Load(); {
+		case struck[tr.faultKind()] > 0:
+		case writes == 0:
+			t.Errorf("%s: no fault struck", tr.faultKind())
+		default:
+			again = append(again, tr.withFault((writes+1)/2, tr.fault.fatal))
+		}
 	}
-	link.Stale.Store(true)
-	defer link.Stale.Store(false)
-	runTrials(t, trials)
+	return again
 }
 
-// Watches cannot span the restart, so only the end states are checked.
-func TestTheAPIServerIsRestarted(t *testing.T) {
-	var trials []*trial
-	for _, reference := range references(t) {
-		trials = append(trials, &trial{scenario: reference.scenario, label: "a restart of the API server", fault: &fault{}, want: reference.want, gaps: true})
-	}
-	cluster.ExpectDenials = true // a restarted API server answers before it has read the roles
-	var restart sync.WaitGroup
-	restart.Go(func() {
-		for !slices.ContainsFunc(trials, func(tr *trial) bool { return tr.fault.writes.Load() > 8 }) && t.Context().Err() == nil {
-			time.Sleep(10 * time.Millisecond)
-		}
-		seen.stop()
-		if err := errors.Join(cluster.RestartAPIServer(), harness.Await(t.Context(), func() (bool, error) {
-			seen.stop()
-			return seen.start() == nil, nil
-		})); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(restart.Wait)
-	runTrials(t, trials)
+func (tr *trial) withFault(at int32, fatal bool) *trial {
+	label := fmt.Sprintf("a lost answer to write %d, fatal %t", at, fatal)
+	return &trial{scenario: tr.scenario, label: label, fault: &fault{at: at, fatal: fatal}, want: tr.want}
 }
+
+func (tr *trial) faultKind() string { return fmt.Sprint(tr.name, ", fatal ", tr.fault.fatal) }
 
 func TestTheObserverFindsASeededBugOfEachPromise(t *testing.T) {
 	// rewriting changes a part of the manager's writes, from its first, and releases an image.

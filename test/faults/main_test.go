@@ -12,10 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
-var (
-	all  = flag.Bool("all", false, "try every write and many seeds, and not a share")
-	seed = flag.Uint64("seed", 1, "chooses the share, and is the first seed of the random users")
-)
+var all = flag.Bool("all", false, "try every write and many seeds, and not a share")
 
 // The tests share one cluster and run one after another. Within a test, each run has a namespace of its own.
 var (

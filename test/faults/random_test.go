@@ -1,3 +1,5 @@
+//go:build long
+
 package faults
 
 import (
@@ -13,6 +15,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/workload"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // whim is a user who does anything, at any moment.
@@ -109,7 +112,7 @@ func TestRandomUsers(t *testing.T) {
 		seeds = 4 * atOnce
 	}
 	var trials []*trial
-	for s := *seed; s < *seed+seeds; s++ {
+	for s := testenv.Seed(); s < testenv.Seed()+seeds; s++ {
 		style, choices := []workload.Style{workload.Partition, workload.Canary, workload.BlueGreen}[s%3], []int{covered, len(whims)}[s%2]
 		play := func(u *user) { (&whim{user: u, random: rand.New(rand.NewPCG(s, 0)), style: style}).play(choices) }
 		trials = append(trials, &trial{scenario: scenario{"random", size - 1, routed(style), play}, label: fmt.Sprint("seed ", s, " ", style), fault: &fault{}})

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,15 +24,23 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
-// InstallGatewayAPI installs the Gateway API's standard CRDs, in the version that Traefik reads. Every test may call it.
-func (c *Cluster) InstallGatewayAPI() error {
-	return c.installOnce("sigs.k8s.io/gateway-api@v1.5.1", "config/crd/standard/*.yaml")
+// ModuleCRDs are the CRDs in some files of a Go module.
+type ModuleCRDs struct {
+	module, pattern string
+	// kinds, if there are any, are the only ones to install.
+	kinds []string
 }
 
+// GatewayAPI has the Gateway API's standard CRDs, in the version that Traefik reads.
+var GatewayAPI = ModuleCRDs{module: "sigs.k8s.io/gateway-api@v1.5.1", pattern: "config/crd/standard/*.yaml"}
+
+var istio = ModuleCRDs{"istio.io/api@v1.32.0", "kubernetes/customresourcedefinitions.gen.yaml", []string{"VirtualService", "DestinationRule"}}
+
+// InstallGatewayAPI installs the GatewayAPI CRDs. Every test may call it.
+func (c *Cluster) InstallGatewayAPI() error { return c.installOnce(GatewayAPI) }
+
 // InstallIstio installs the CRDs of VirtualService and DestinationRule. Every test may call it.
-func (c *Cluster) InstallIstio() error {
-	return c.installOnce("istio.io/api@v1.32.0", "kubernetes/customresourcedefinitions.gen.yaml", "VirtualService", "DestinationRule")
-}
+func (c *Cluster) InstallIstio() error { return c.installOnce(istio) }
 
 type installation struct {
 	box    *sandbox.Sandbox
@@ -41,20 +50,25 @@ type installation struct {
 // installations has a func() error for each installation, which does it once.
 var installations sync.Map
 
-func (c *Cluster) installOnce(module, pattern string, kinds ...string) error {
-	install, _ := installations.LoadOrStore(installation{c.Sandbox, module}, sync.OnceValue(func() error {
-		crds, err := moduleCRDs(module, pattern, kinds)
-		if err != nil {
-			return fmt.Errorf("reading the CRDs of %s: %w", module, err)
-		}
-		for {
-			// The sandbox's context, since the end of one test must not fail the others.
-			if err := c.InstallCRDs(c.Context(), crds...); err == nil || !dropUnknownRules(crds, err) {
-				return err
-			}
-		}
+func (c *Cluster) installOnce(crds ModuleCRDs) error {
+	install, _ := installations.LoadOrStore(installation{c.Sandbox, crds.module}, sync.OnceValue(func() error {
+		// The sandbox's context, since the end of one test must not fail the others.
+		return crds.Install(c.Context(), c.InstallCRDs)
 	}))
 	return install.(func() error)()
+}
+
+// Install hands the CRDs to a function, less any CEL rule that the API server turns out to be too old for.
+func (m ModuleCRDs) Install(ctx context.Context, apply func(context.Context, ...*apiextensionsv1.CustomResourceDefinition) error) error {
+	crds, err := moduleCRDs(m.module, m.pattern, m.kinds)
+	if err != nil {
+		return fmt.Errorf("reading the CRDs of %s: %w", m.module, err)
+	}
+	for {
+		if err := apply(ctx, crds...); err == nil || !dropUnknownRules(crds, err) {
+			return err
+		}
+	}
 }
 
 // moduleCRDs reads CRDs from files of a Go module: those of some kinds, or all.

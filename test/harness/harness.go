@@ -4,6 +4,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,10 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/slipway-dev/slipway/internal/cli"
 	"github.com/slipway-dev/slipway/internal/manager"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
+
+// Root is the root of the checkout, from the folder of a package under test/.
+const Root = "../.."
 
 // Patience bounds every wait. It is there to end a test that hangs, and measures nothing.
 const Patience = 2 * time.Minute
@@ -40,7 +44,7 @@ func Init() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(1)
 	}()
-	os.Exit(cli.Main())
+	Main()
 }
 
 // Command returns the slipway command with arguments, ready to start.
@@ -65,6 +69,8 @@ type Cluster struct {
 	Client client.WithWatch
 	// Flags are added to the manager's.
 	Flags []string
+	// Timers are those of the next manager that starts.
+	Timers timers.Timers
 	// ExpectDenials keeps Stop from failing when a manager lacked a right.
 	ExpectDenials bool
 	// Binary, if set, is run in place of the test binary.
@@ -116,6 +122,11 @@ func (c *Cluster) startManager() error {
 	c.log, c.Health = output.Name(), health
 	cmd, exited := Command("manager", "--local", "-v=1", "--kubeconfig", c.ManagerKubeconfig(), "--health-address", health), make(chan struct{})
 	cmd.Args, cmd.Stderr = append(cmd.Args, c.Flags...), output
+	intervals, err := json.Marshal(c.Timers)
+	if err != nil {
+		return err
+	}
+	cmd.Env = append(cmd.Env, timersVariable+"="+string(intervals))
 	cmd.Path = cmp.Or(c.Binary, cmd.Path)
 	if err := cmd.Start(); err != nil {
 		return err

@@ -41,6 +41,8 @@ type Write struct {
 type Link struct {
 	// Stale delays every watch's events, and now and then drops a watch with what it had read.
 	Stale atomic.Bool
+	// DroppedWatches counts those that Stale has dropped.
+	DroppedWatches atomic.Int32
 	// Tamper, if set before a manager starts, may change the header of each request.
 	Tamper func(path string, header http.Header)
 
@@ -116,6 +118,7 @@ func (a aged) Read(into []byte) (int, error) {
 	n, err := a.ReadCloser.Read(into)
 	if a.link.Stale.Load() {
 		if rand.N(20) == 0 {
+			a.link.DroppedWatches.Add(1)
 			return 0, io.EOF
 		}
 		time.Sleep(rand.N(600 * time.Millisecond))

@@ -18,7 +18,7 @@ func StartMachines(machines ...machine.Spec) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{}
+	c := &Cluster{Timers: testTimers()}
 	if c.Sandbox, err = sandbox.Start(context.Background(), binaries, machines...); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 // Scripts returns the parameters for the transcripts in a folder. They have $EXAMPLES and $CHART, and the commands exits and until.
 func Scripts(t *testing.T, dir string, setup func(*testscript.Env) error) testscript.Params {
 	t.Helper()
-	root, err := filepath.Abs(filepath.Join("..", ".."))
+	root, err := filepath.Abs(Root)
 	if err != nil {
 		t.Fatal(err)
 	}

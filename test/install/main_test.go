@@ -19,9 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/slipway-dev/slipway/internal/cli"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // isolated is set in the environment of the tests once they have a network namespace.
@@ -30,11 +30,12 @@ const isolated = "SLIPWAY_TEST_ISOLATED"
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) != "slipway" {
 		log.SetLogger(logr.Discard())
+		testenv.SetFlag("test.parallel", "4") // the tests mostly wait
 		if err := isolate(); err != nil {
 			fmt.Fprintln(os.Stderr, "no network namespace:", err)
 		}
 	}
-	testscript.Main(m, map[string]func(){"slipway": func() { os.Exit(cli.Main()) }})
+	testscript.Main(m, map[string]func(){"slipway": harness.Main})
 }
 
 // isolate runs the tests again in a network namespace, and does not return if that works. In there, it brings loopback up.
@@ -44,6 +45,9 @@ func isolate() error {
 	}
 	if _, err := harness.Binaries(); err != nil { // building them needs the network
 		return err
+	}
+	if testenv.Long {
+		_, _ = harness.ReleasedBinary() // so may this; the test that needs it reports a failure
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -79,8 +83,8 @@ func loopbackUp() error {
 }
 
 func TestThereIsOnlyLoopback(t *testing.T) {
-	if os.Getenv(isolated) == "" && os.Getenv("SLIPWAY_REQUIRE_TOOLS") == "" {
-		t.Skip("this user may not create a network namespace")
+	if os.Getenv(isolated) == "" {
+		testenv.Missing(t, "this user may not create a network namespace")
 	}
 	addresses, err := net.InterfaceAddrs()
 	must(t, err)
@@ -100,9 +104,16 @@ func must(t *testing.T, err error) {
 
 // Each script has a cluster of its own, with no Slipway in it.
 func TestScripts(t *testing.T) {
-	harness.Program(t, "kubectl")
-	harness.Program(t, "helm")
-	testscript.Run(t, harness.Scripts(t, "testdata", func(env *testscript.Env) error {
+	t.Parallel()
+	testenv.Program(t, "kubectl")
+	testenv.Program(t, "helm")
+	for _, dir := range testenv.FirstRows(1, []string{"testdata", "testdata/long"}) {
+		runScripts(t, dir)
+	}
+}
+
+func runScripts(t *testing.T, dir string) {
+	testscript.Run(t, harness.Scripts(t, dir, func(env *testscript.Env) error {
 		c, err := start()
 		if err != nil {
 			return err

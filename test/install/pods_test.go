@@ -3,6 +3,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,17 +25,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/internal/sandbox/machine"
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
+const webhookPort, metricsPort = 9443, 8081
+
 // listens has the ports that a manager listens on by default, and the flags that move them.
-var listens = map[int32]string{9443: "--webhook-address=", 8081: "--health-address="}
+var listens = map[int32]string{webhookPort: "--webhook-address=", metricsPort: "--health-address="}
 
 // cluster runs the pods of Slipway's image as processes, with their own arguments and service account.
 type cluster struct {
 	*harness.Cluster
 	mu   sync.Mutex
 	pods map[string]*process
+	// heldBack is an image whose pods do not start for now.
+	heldBack string
+	// onlyEndpoint, if set, is the one pod that the Service leads to. connections maps those to the Service to their pod's address.
+	onlyEndpoint string
+	connections  sync.Map
 }
 
 type process struct {
@@ -47,8 +56,8 @@ type process struct {
 	probed bool
 }
 
-func start() (*cluster, error) {
-	box, err := harness.StartMachines()
+func start(machines ...machine.Spec) (*cluster, error) {
+	box, err := harness.StartMachines(machines...)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +81,9 @@ func (c *cluster) run(pod *corev1.Pod) *sandbox.Container {
 		return nil
 	}
 	p, err := c.process(pod)
+	if p == nil {
+		return &sandbox.Container{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}
+	}
 	if err == nil {
 		err = p.Ended()
 	}
@@ -88,15 +100,44 @@ func (c *cluster) run(pod *corev1.Pod) *sandbox.Container {
 	return &sandbox.Container{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: p.started}}, Ready: p.passes(spec, spec.ReadinessProbe)}
 }
 
+// holdBack keeps new pods of an image from starting, until its result is called.
+func (c *cluster) holdBack(image string) (resume func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heldBack = image
+	return func() { c.holdBack("") }
+}
+
+// routeServiceTo makes one pod answer all of the API server's calls from now on.
+func (c *cluster) routeServiceTo(pod string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onlyEndpoint = pod
+	for connection, address := range c.connections.Range {
+		if address != c.pods[pod].ports[webhookPort] {
+			_ = connection.(net.Conn).Close() // it may have ended already
+		}
+	}
+}
+
+// addressOf returns where a running pod listens on one of its ports.
+func (c *cluster) addressOf(pod string, port int32) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pods[pod].ports[port]
+}
+
+// process returns a pod's process, which it starts on first sight, or nil while its image is held back.
 func (c *cluster) process(pod *corev1.Pod) (*process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p := c.pods[pod.Name]; p != nil {
+	image := pod.Spec.Containers[0].Image
+	if p := c.pods[pod.Name]; p != nil || image == c.heldBack {
 		return p, nil
 	}
 	p, kubeconfig := &process{ports: map[int32]string{}, started: metav1.Now().Rfc3339Copy()}, filepath.Join(c.Dir(), pod.Name+".kubeconfig")
 	args := append(slices.Clone(pod.Spec.Containers[0].Args), "--kubeconfig="+kubeconfig)
-	binary, err := exec.LookPath("slipway")
+	binary, err := exec.LookPath(cmp.Or(c.Program(image), "slipway"))
 	err = errors.Join(err, c.WriteAccountKubeconfig(c.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}, kubeconfig))
 	for port, flag := range listens {
 		if args[0] == "manager" {
@@ -145,6 +186,8 @@ func (c *cluster) connect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { _ = out.Close() }()
+	c.connections.Store(out, out.RemoteAddr().String())
+	defer c.connections.Delete(out)
 	in, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
@@ -171,7 +214,8 @@ func (c *cluster) behind(ctx context.Context, address string) (addresses []strin
 			}
 			target := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return *p.Name == service.Spec.Ports[called].Name })
 			for _, endpoint := range slice.Endpoints {
-				if p := c.pods[endpoint.TargetRef.Name]; p != nil && target >= 0 && *endpoint.Conditions.Ready {
+				pod := endpoint.TargetRef.Name
+				if p := c.pods[pod]; p != nil && target >= 0 && *endpoint.Conditions.Ready && cmp.Or(c.onlyEndpoint, pod) == pod {
 					addresses = append(addresses, p.ports[*slice.Ports[target].Port])
 				}
 			}

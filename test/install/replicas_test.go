@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && long
 
 package install
 
@@ -30,16 +30,11 @@ func (c *cluster) slipway(t *testing.T, args ...string) {
 	}
 }
 
-func (c *cluster) managers(t *testing.T) (names []string) {
+func (c *cluster) managers(t *testing.T) []corev1.Pod {
 	t.Helper()
 	var pods corev1.PodList
-	must(t, c.Client.List(t.Context(), &pods, client.InNamespace(manager.DefaultNamespace)))
-	for _, pod := range pods.Items {
-		if pod.DeletionTimestamp == nil {
-			names = append(names, pod.Name)
-		}
-	}
-	return names
+	must(t, c.Client.List(t.Context(), &pods, client.MatchingLabels{"app.kubernetes.io/component": "manager"}))
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
 
 func TestReplicasAreReplacedInMidReleaseAndNoWriteIsRefused(t *testing.T) {
@@ -84,7 +79,6 @@ func TestReplicasAreReplacedInMidReleaseAndNoWriteIsRefused(t *testing.T) {
 			}
 		}
 	})
-	first := c.managers(t)
 	c.slipway(t, "approve", "web")
 	c.slipway(t, "install", "--set", "image.tag=next", "--set", "extraArgs={--filter-workload-type=false}")
 	awaitStep(5)
@@ -92,8 +86,8 @@ func TestReplicasAreReplacedInMidReleaseAndNoWriteIsRefused(t *testing.T) {
 	c.slipway(t, "wait", "web")
 	stop()
 
-	if now := c.managers(t); len(now) != 2 || slices.ContainsFunc(first, func(name string) bool { return slices.Contains(now, name) }) {
-		t.Errorf("the managers were %v, and are %v", first, now)
+	if now := c.managers(t); len(now) != 2 || slices.ContainsFunc(now, func(pod corev1.Pod) bool { return pod.Spec.Containers[0].Image != "slipway:next" }) {
+		t.Errorf("the managers were not both replaced: %v", now)
 	}
 	in, after, err := manager.Installed(ctx, c.Client)
 	must(t, err)

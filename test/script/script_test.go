@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway-dev/slipway/internal/cli"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that scripts compare output with")
@@ -24,8 +24,9 @@ func TestMain(m *testing.M) {
 	// The harness starts the manager under the bare name, and a script starts a command from its PATH.
 	if os.Getenv("SLIPWAY_IN_SCRIPT") == "" {
 		harness.Init()
+		testenv.SetFlag("test.parallel", "6") // the scripts mostly wait
 	}
-	testscript.Main(m, map[string]func(){"slipway": func() { os.Exit(cli.Main()) }})
+	testscript.Main(m, map[string]func(){"slipway": harness.Main})
 }
 
 func params(t *testing.T, dir string, setup func(*testscript.Env) error) testscript.Params {
@@ -36,12 +37,14 @@ func params(t *testing.T, dir string, setup func(*testscript.Env) error) testscr
 }
 
 func TestWithNoCluster(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, params(t, "files", func(*testscript.Env) error { return nil }))
 }
 
 // Each script has a namespace of its own.
 func TestWithACluster(t *testing.T) {
-	kubectl := harness.Program(t, "kubectl")
+	t.Parallel()
+	kubectl := testenv.Program(t, "kubectl")
 	cluster, err := harness.Start("--enable=rollouts,budgets,applications")
 	if err != nil {
 		t.Fatal(err)

@@ -10,11 +10,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/machine"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // An upgrade takes a whole cluster, so there is one script. Its machines have the example's versions, and need no registry.
 func TestWithMachines(t *testing.T) {
-	kubectl := harness.Program(t, "kubectl")
+	t.Parallel()
+	kubectl := testenv.Program(t, "kubectl")
 	cluster, err := harness.StartMachines(
 		machine.Spec{Name: "control", ControlPlane: true, Kubernetes: "v1.33.4+k3s1", Micro: "6.1"},
 		machine.Spec{Name: "worker", Kubernetes: "v1.33.4+k3s1", Micro: "6.1"})

@@ -1,3 +1,5 @@
+//go:build long
+
 package upgrade
 
 import (
@@ -15,6 +17,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/sandbox/machine"
 	"github.com/slipway-dev/slipway/internal/upgrade/board"
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 var all = flag.Bool("all", false, "strike every write, and not a share")
@@ -70,7 +73,7 @@ func TestEachWriteIsTheLastOfAManagerOrLosesItsAnswer(t *testing.T) {
 	for _, fatal := range []bool{true, false} {
 		t.Run(fmt.Sprint("fatal ", fatal), func(t *testing.T) {
 			s := bareSite(t, nodes(1, 2, machine.Spec{Kubernetes: oldK3s, Micro: "6.0"}))
-			b := &saboteur{fatal: fatal, random: rand.New(rand.NewPCG(1, 0)), tried: map[string]bool{}}
+			b := &saboteur{fatal: fatal, random: rand.New(rand.NewPCG(testenv.Seed(), 0)), tried: map[string]bool{}}
 			link := s.StartLink(b.fateOf)
 			defer link.Close()
 			defer s.KillManager()
@@ -92,7 +95,10 @@ func TestEachWriteIsTheLastOfAManagerOrLosesItsAnswer(t *testing.T) {
 				must(t, s.Client.Get(t.Context(), client.ObjectKeyFromObject(plan), plan))
 				return plan.Status.Phase == v1alpha1.PlanSucceeded || plan.Status.Phase == v1alpha1.PlanFailed, board.Table(plan)
 			})
-			b.locked(func() { t.Logf("%d of %d writes were struck:\n%s", b.struck, len(b.tried), board.Table(plan)) })
+			b.locked(func() {
+				t.Logf("%d of %d writes were struck:\n%s", b.struck, len(b.tried), board.Table(plan))
+				equal(t, "a fault struck", b.struck > 0, true)
+			})
 
 			_, most := turns()
 			equal(t, "the most nodes down at once", most, 1)

@@ -2,7 +2,6 @@
 package upgrade
 
 import (
-	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -10,14 +9,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestMain(m *testing.M) {
 	harness.Init()
 	// An upgrade takes a whole cluster, so each test has its own. They mostly wait.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		panic(err)
-	}
+	testenv.SetFlag("test.parallel", "4")
 	os.Exit(m.Run())
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/manager"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/sandbox/machine"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func (s *site) report(name, field, value string) {
@@ -168,11 +169,8 @@ func TestPreflightAndAdmission(t *testing.T) {
 	})
 }
 
-func TestCheckGivesTheRightVerdictBetweenTheReferenceReleases(t *testing.T) {
-	dir := os.Getenv("SLIPWAY_REFERENCE_DIR")
-	if dir == "" {
-		t.Skip("set SLIPWAY_REFERENCE_DIR to a folder whose release-manifests/ has SUSE Edge's")
-	}
+func TestReferenceReleasesGetTheRightVerdictFromCheck(t *testing.T) {
+	dir := testenv.Reference(t)
 	s := bareSite(t, nodes(1, 2, machine.Spec{Kubernetes: oldK3s, Micro: "6.0"}))
 	s.install("metallb", "0.14.9", nil)
 	releases := []struct{ version, kubernetes string }{{"3.1.0", "v1.30.3"}, {"3.2.0", "v1.31.3"}, {"3.3.0", "v1.32.3"}}

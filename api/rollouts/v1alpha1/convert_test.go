@@ -1,7 +1,6 @@
 package v1alpha1
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -14,14 +13,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 500}.Configure()
 	os.Exit(m.Run())
 }
 

@@ -18,7 +18,7 @@ func FuzzConversion(f *testing.F) {
 		var hub, again v1beta1.Rollout
 		old.Annotations = map[string]string{NewerAnnotation: annotation}
 		if json.Unmarshal([]byte(spec), &old.Spec) != nil || old.ConvertTo(&hub) != nil {
-			t.Skip()
+			return
 		}
 		if err := back.ConvertFrom(&hub); err != nil {
 			t.Fatal(err)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/gate/query"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // exporters writes what each exporter shows after n rounds. In a round the new version has 100 requests, of which 10 fail
@@ -66,12 +67,7 @@ func exporters(w http.ResponseWriter, n int) {
 }
 
 func startPrometheus(t *testing.T, target string) string {
-	binary, err := exec.LookPath("prometheus")
-	if err != nil && os.Getenv("SLIPWAY_REQUIRE_TOOLS") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("put prometheus on the PATH to run this test")
-	}
+	binary := testenv.Program(t, "prometheus")
 	address, err := sandbox.FreeAddress()
 	dir := t.TempDir()
 	config := fmt.Sprintf("scrape_configs: [{job_name: a, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]", target)

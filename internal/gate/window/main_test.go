@@ -1,17 +1,13 @@
 package window
 
 import (
-	"flag"
 	"os"
 	"testing"
+
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// TestMain fixes the seed, so that a run is repeatable. Flags still win: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.steps": "60", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 300, Steps: 60}.Configure()
 	os.Exit(m.Run())
 }

@@ -13,7 +13,7 @@ func FuzzScriptResults(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		// These could take any time or memory, which only the child process limits.
 		if regexp.MustCompile(`function|while|repeat|for|goto|rep|load|format`).MatchString(value) {
-			t.Skip()
+			return
 		}
 		result, err := runLua(luaRun{Key: "script", Script: "return " + value, Obj: object{"a": int64(1)}})
 		if _, invalid := json.Marshal(result); err == nil && invalid != nil {

@@ -2,22 +2,18 @@ package provider
 
 import (
 	"encoding/json"
-	"flag"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// TestMain fixes the seed, so that a run is repeatable. Flags still win: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 500}.Configure()
 	os.Exit(m.Run())
 }
 

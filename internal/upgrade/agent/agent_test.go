@@ -23,6 +23,7 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/sandbox/depot"
 	"github.com/slipway-dev/slipway/internal/sandbox/machine"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -385,7 +386,7 @@ func TestAttributesAreCopied(t *testing.T) {
 	from := filepath.Join(t.TempDir(), "from")
 	must(t, os.WriteFile(from, nil, 0o600))
 	if err := unix.Setxattr(from, name, []byte("bin_t"), 0); err != nil {
-		t.Skipf("the file system has no attributes: %v", err)
+		testenv.Missing(t, "the file system has no extended attributes: %v", err)
 	}
 	to, err := os.Create(from + ".new")
 	must(t, err)

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -15,15 +14,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/slipway-dev/slipway/api/lifecycle/v1alpha1"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// TestMain fixes the seed, so that a run is repeatable. Flags still win: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	testenv.Properties{Checks: 500}.Configure()
 	os.Exit(m.Run())
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/lifecycle/v1alpha1"
 	example "github.com/slipway-dev/slipway/examples/upgrade"
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // problems reads a file and checks its manifests.
@@ -83,11 +84,8 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestTheReferenceManifestsLoad(t *testing.T) {
-	dir := os.Getenv("SLIPWAY_REFERENCE_DIR")
-	if dir == "" {
-		t.Skip("set SLIPWAY_REFERENCE_DIR to a folder whose release-manifests/ has SUSE Edge's")
-	}
+func TestReferenceManifestsLoad(t *testing.T) {
+	dir := testenv.Reference(t)
 	for version, want := range map[string]string{"3.1.0": "12 17 v1.30.3", "3.2.0": "12 20 v1.31.3", "3.3.0": "12 20 v1.32.3"} {
 		text, err := os.ReadFile(filepath.Join(dir, "release-manifests", "release-manifest-"+version+".yaml"))
 		file, problem := problems(string(text))

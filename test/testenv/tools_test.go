@@ -1,4 +1,4 @@
-package harness
+package testenv
 
 import "testing"
 
@@ -7,6 +7,7 @@ type outcome struct {
 	skipped, failed bool
 }
 
+func (o *outcome) Helper()               {}
 func (o *outcome) Skipf(string, ...any)  { o.skipped = true }
 func (o *outcome) Fatalf(string, ...any) { o.failed = true }
 
