@@ -75,6 +75,7 @@ linters:
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/timers
             - github.com/slipway-dev/slipway/internal/traffic
+            - github.com/slipway-dev/slipway/internal/versioned
             - github.com/slipway-dev/slipway/internal/workload
         budget:
           list-mode: lax

@@ -5,15 +5,18 @@ package install
 import (
 	"encoding/json"
 	"fmt"
-	"io"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,6 +66,7 @@ func TestTodaysManagerFinishesWhatTheReleasedVersionStarted(t *testing.T) {
 
 	h.answerWebhooksWith(todaysImage)
 	h.removeReleasedReplica()
+	h.reconcileEverythingAgain()
 	if diff := cmp.Diff(before, onlyFieldsOf(before, h.storedState())); diff != "" {
 		t.Fatalf("the swap changed pods or stored state (-released +today):\n%s", diff)
 	}
@@ -150,18 +154,65 @@ func (h *handover) managerOf(image string) (found corev1.Pod) {
 	return found
 }
 
-func (h *handover) awaitLeader(image string) {
+// metrics are the samples of one scrape.
+type metrics model.Vector
+
+// sum adds up the series of a metric. A controller's name narrows them.
+func (m metrics) sum(name, controller model.LabelValue) (sum int) {
+	for _, sample := range m {
+		if sample.Metric[model.MetricNameLabel] == name && (controller == "" || sample.Metric["controller"] == controller) {
+			sum += int(sample.Value)
+		}
+	}
+	return sum
+}
+
+// awaitMetrics waits until a check accepts the metrics of an image's manager.
+func (h *handover) awaitMetrics(image string, check func(metrics) error) {
 	h.t.Helper()
-	metrics := "http://" + h.addressOf(h.managerOf(image).Name, metricsPort) + "/metrics"
+	address := "http://" + h.addressOf(h.managerOf(image).Name, metricsPort) + "/metrics"
 	h.await(func() error {
-		response, err := http.Get(metrics)
+		response, err := http.Get(address)
 		if err != nil {
 			return err
 		}
 		defer response.Body.Close()
-		text, err := io.ReadAll(response.Body)
-		if !strings.Contains(string(text), `leader_election_master_status{name="slipway"} 1`) {
-			return fmt.Errorf("%s does not lead (%w)", image, err)
+		parser := expfmt.NewTextParser(model.UTF8Validation)
+		families, err := parser.TextToMetricFamilies(response.Body)
+		if err != nil {
+			return err
+		}
+		samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+		if err != nil {
+			return err
+		}
+		return check(metrics(samples))
+	})
+}
+
+func (h *handover) awaitLeader(image string) {
+	h.t.Helper()
+	h.awaitMetrics(image, func(m metrics) error {
+		if m.sum("leader_election_master_status", "") == 0 {
+			return fmt.Errorf("%s does not lead", image)
+		}
+		return nil
+	})
+}
+
+// reconcileEverythingAgain restarts today's manager, and waits until it has made every write that it wants to.
+// Until now, the released version's admission has dropped from those writes whatever it does not know.
+func (h *handover) reconcileEverythingAgain() {
+	h.t.Helper()
+	must(h.t, h.Client.Delete(h.t.Context(), new(h.managerOf(todaysImage))))
+	h.answerWebhooksWith(todaysImage)
+	h.awaitMetrics(todaysImage, func(m metrics) error {
+		for controller, objects := range map[model.LabelValue]int{"rollout": len(releases), "podunavailablebudget": 1, "application": 1, "upgradeplan": 1} {
+			done := m.sum("controller_runtime_reconcile_total", controller)
+			left := m.sum("workqueue_depth", controller) + m.sum("controller_runtime_active_workers", controller)
+			if done < objects || left > 0 {
+				return fmt.Errorf("the %s controller has made %d reconciles, and has %d left", controller, done, left)
+			}
 		}
 		return nil
 	})
