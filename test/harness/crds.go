@@ -60,7 +60,7 @@ func (c *Cluster) installOnce(crds ModuleCRDs) error {
 
 // Install hands the CRDs to a function, less any CEL rule that the API server turns out to be too old for.
 func (m ModuleCRDs) Install(ctx context.Context, apply func(context.Context, ...*apiextensionsv1.CustomResourceDefinition) error) error {
-	crds, err := moduleCRDs(m.module, m.pattern, m.kinds)
+	crds, err := m.read()
 	if err != nil {
 		return fmt.Errorf("reading the CRDs of %s: %w", m.module, err)
 	}
@@ -71,26 +71,34 @@ func (m ModuleCRDs) Install(ctx context.Context, apply func(context.Context, ...
 	}
 }
 
-// moduleCRDs reads CRDs from files of a Go module: those of some kinds, or all.
-func moduleCRDs(module, pattern string, kinds []string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
-	download := exec.Command("go", "mod", "download", "-json", module)
+// Download returns the module's folder. Only the first call on a machine needs the network.
+func (m ModuleCRDs) Download() (string, error) {
+	download := exec.Command("go", "mod", "download", "-json", m.module)
 	download.Dir = os.TempDir() // away from go.mod and go.sum
 	output, err := download.Output()
 	var found struct{ Dir, Error string }
 	if err = errors.Join(err, json.Unmarshal(output, &found)); err != nil {
-		return nil, fmt.Errorf("%s: %w: %s", download, err, found.Error)
+		return "", fmt.Errorf("%s: %w: %s", download, err, found.Error)
 	}
-	files, err := fs.Glob(os.DirFS(found.Dir), pattern)
+	return found.Dir, nil
+}
+
+func (m ModuleCRDs) read() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	dir, err := m.Download()
+	if err != nil {
+		return nil, err
+	}
+	files, err := fs.Glob(os.DirFS(dir), m.pattern)
 	if err != nil {
 		return nil, err
 	}
 	var crds []*apiextensionsv1.CustomResourceDefinition
 	for _, file := range files {
-		text, err := os.ReadFile(filepath.Join(found.Dir, file))
+		text, err := os.ReadFile(filepath.Join(dir, file))
 		for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); err == nil; {
 			crd := &apiextensionsv1.CustomResourceDefinition{}
 			err = documents.Decode(crd)
-			if err == nil && crd.Kind == "CustomResourceDefinition" && (len(kinds) == 0 || slices.Contains(kinds, crd.Spec.Names.Kind)) {
+			if err == nil && crd.Kind == "CustomResourceDefinition" && (len(m.kinds) == 0 || slices.Contains(m.kinds, crd.Spec.Names.Kind)) {
 				crds = append(crds, crd)
 			}
 		}
@@ -98,8 +106,8 @@ func moduleCRDs(module, pattern string, kinds []string) ([]*apiextensionsv1.Cust
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 	}
-	if len(crds) < max(1, len(kinds)) {
-		return nil, fmt.Errorf("%s has only %d of them", pattern, len(crds))
+	if len(crds) < max(1, len(m.kinds)) {
+		return nil, fmt.Errorf("%s has only %d of them", m.pattern, len(crds))
 	}
 	return crds, nil
 }

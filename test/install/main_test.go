@@ -47,7 +47,9 @@ func isolate() error {
 		return err
 	}
 	if testenv.Long {
-		_, _ = harness.ReleasedBinary() // so may this; the test that needs it reports a failure
+		// So may these. The test that needs them reports a failure.
+		_, _ = harness.ReleasedBinary()
+		_, _ = harness.GatewayAPI.Download()
 	}
 	self, err := os.Executable()
 	if err != nil {

@@ -92,6 +92,7 @@ func startReleased(t *testing.T) *handover {
 		machine.Spec{Name: "worker", Kubernetes: "v1.33.4+k3s1", Micro: "6.0"})
 	must(t, err)
 	t.Cleanup(func() { must(t, h.Stop()) })
+	must(t, h.InstallGatewayAPI())
 	h.SetProgram(releasedImage, h.binary)
 	h.run(h.binary, "install", "--set", "image.tag=released", "--set", "replicas=1", "--set", "modules={"+strings.Join(releasedModules, ",")+"}")
 	return h
@@ -256,7 +257,8 @@ func (h *handover) storedState() map[string]any {
 	state := map[string]any{}
 	for resource, paths := range map[string][]string{
 		"deployments": metadataAndSpec, "statefulsets": metadataAndSpec, "replicasets": metadataAndSpec,
-		"services": metadataAndSpec, "ingresses": metadataAndSpec, "pods": {"metadata.uid", "metadata.labels"},
+		"services": metadataAndSpec, "ingresses": metadataAndSpec, "httproutes": metadataAndSpec,
+		"pods":             {"metadata.uid", "metadata.labels"},
 		"rollouts":         {"metadata.annotations", "metadata.finalizers", "status.release", "status.decisions", "status.currentStepState"},
 		"rollouthistories": {"spec", "status"},
 		"applications":     {"metadata.annotations", "status.record", "status.currentBatch", "status.batchRollingState"},

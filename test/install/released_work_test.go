@@ -59,16 +59,18 @@ func (h *handover) get(name string, obj client.Object) error {
 	return h.Client.Get(h.t.Context(), client.ObjectKey{Namespace: corev1.NamespaceDefault, Name: name}, obj)
 }
 
-// manifestsOf returns a release's workload and Rollout. Two of them also have a Service and an Ingress.
+// manifestsOf returns a release's workload and Rollout. Two of them also have a Service, an Ingress and an HTTPRoute.
 func (h *handover) manifestsOf(name, image string) string {
 	replace := []string{"example/web:v1", image, "web", name}
 	if name != analysed && name != sideBySide {
 		return h.example("kinds/"+releases[name], replace...)
 	}
-	replace = append(replace, "      steps:\n        - replicas: 1\n        - replicas: 50%", `      trafficRoutings: [{service: `+name+`, ingress: {name: `+name+`}, gracePeriodSeconds: 1}]
+	replace = append(replace, "      steps:\n        - replicas: 1\n        - replicas: 50%", `      trafficRoutings:
+        - {service: `+name+`, ingress: {name: `+name+`}, gateway: {httpRouteName: `+name+`}, gracePeriodSeconds: 1}
       steps: [{replicas: 1, traffic: 10%}, {replicas: 2, traffic: 20%}, {replicas: 2, traffic: 30%}]`,
 		"kind: Rollout\nmetadata:\n", "kind: Rollout\nmetadata:\n  labels: {release: "+name+"}\n")
-	return h.example("kinds/"+releases[name], replace...) + h.example("traffic/service", replace...) + h.example("traffic/ingress", replace...)
+	return h.example("kinds/"+releases[name], replace...) + h.example("traffic/service", replace...) +
+		h.example("traffic/ingress", replace...) + h.example("traffic/httproute", replace...)
 }
 
 func (h *handover) applyReleases(image string) {
@@ -112,10 +114,15 @@ func (h *handover) advanceSideBySide(from int32, leader string) {
 	h.run("slipway", "approve", sideBySide)
 	h.awaitRollout(sideBySide, from+1, v1beta1.StepPaused)
 	h.awaitPods(sideBySide, images{"v1": 2, "v2": 2})
+	weight := 10 * (from + 1)
 	var canary networkingv1.Ingress
 	must(h.t, h.get(sideBySide+"-canary", &canary))
-	if got, want := canary.Annotations["nginx.ingress.kubernetes.io/canary-weight"], fmt.Sprint(10*(from+1)); got != want {
-		h.t.Errorf("with %s leading, the weight is %s, want %s", leader, got, want)
+	if got := canary.Annotations["nginx.ingress.kubernetes.io/canary-weight"]; got != fmt.Sprint(weight) {
+		h.t.Errorf("with %s leading, the Ingress has the weight %s, want %d", leader, got, weight)
+	}
+	weights, err := h.command("kubectl", "get", "httproute", sideBySide, "-o", "jsonpath={.spec.rules[0].backendRefs[*].weight}").Output()
+	if want := fmt.Sprint(100-weight, weight); err != nil || string(weights) != want {
+		h.t.Errorf("with %s leading, the HTTPRoute has the weights %s (%v), want %s", leader, weights, err, want)
 	}
 }
 
@@ -165,7 +172,7 @@ func (h *handover) finishReleases() {
 			h.t.Errorf("%s ended with Succeeded %t", name, succeeded)
 		}
 	}
-	objects, err := h.command("kubectl", "get", "deployments,statefulsets,services,ingresses", "-o", "yaml", "-l", "!"+oam.NameLabel).Output()
+	objects, err := h.command("kubectl", "get", "deployments,statefulsets,services,ingresses,httproutes", "-o", "yaml", "-l", "!"+oam.NameLabel).Output()
 	must(h.t, err)
 	for _, left := range []string{"slipway.dev/hold", "slipway.dev/route", "-canary", "paused: true", "Recreate", "0%", "minReadySeconds", "pod-template-hash"} {
 		if strings.Contains(string(objects), left) {
