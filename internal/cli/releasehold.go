@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/rollout"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -31,7 +32,7 @@ func releaseHoldCommand(c *cluster) *cobra.Command {
 				return err
 			}
 			var holder string
-			err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			err = retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 				driver, err := r.driver(kind)
 				if err != nil {
 					return err

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/ownership"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/summary"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -36,7 +37,7 @@ func (r *remote) workloadOf(ctx context.Context, ro *v1beta1.Rollout) (workload.
 
 // disown gives up the fields that a command has written, so that the next apply of their owner meets no conflict.
 func (r *remote) disown(ctx context.Context, obj client.Object) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 		if err := r.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
 			return err
 		}

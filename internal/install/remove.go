@@ -26,6 +26,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/budget"
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/traffic"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
@@ -127,14 +128,14 @@ func (s Site) localManager(ctx context.Context) error {
 func (s Site) handBack(ctx context.Context, v Survey, ship bool) error {
 	routers := traffic.Clients{Client: s.Client, Alone: true}
 	for _, r := range v.Releases {
-		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		if err := retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 			return routers.Sweep(ctx, s, v.routed, r.Namespace, traffic.Owner{Kind: r.Kind, Name: r.Name})
 		}); err != nil {
 			return fmt.Errorf("restoring the routes of %s: %w", r, err)
 		}
 	}
 	for _, m := range v.managed {
-		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		if err := retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 			obj := m.driver.New()
 			err := s.Get(ctx, m.key, obj)
 			if err == nil {
@@ -195,7 +196,7 @@ func (s Site) letGo(ctx context.Context, crd *apiextensionsv1.CustomResourceDefi
 			return fmt.Errorf("removing the converter of CRD %s: %w", crd.Name, err)
 		}
 	}
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 		objects, err := s.metadata(ctx, schema.GroupVersionKind{Group: crd.Spec.Group, Version: stored, Kind: crd.Spec.Names.Kind})
 		for _, obj := range objects {
 			if !slices.ContainsFunc(obj.Finalizers, ownFinalizer) {

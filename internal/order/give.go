@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/rollout"
 	"github.com/slipway-dev/slipway/internal/summary"
+	"github.com/slipway-dev/slipway/internal/timers"
 )
 
 // takingTime is how long a manager has to act on an order.
@@ -27,7 +28,7 @@ var annotations = map[Action]string{
 // waits for a manager to take it. It returns what was done, such as "aborting revision 5f6d".
 func (o Order) Give(ctx context.Context, c client.Client, key client.ObjectKey) (done string, err error) {
 	var ro *v1beta1.Rollout
-	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	if err := retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 		ro = &v1beta1.Rollout{}
 		if err := c.Get(ctx, key, ro); err != nil {
 			return err

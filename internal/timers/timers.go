@@ -4,7 +4,11 @@
 // lifetime of a budget's grant, are constants beside the rule that needs them.
 package timers
 
-import "time"
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
 
 // Timers are a manager's intervals.
 type Timers struct {
@@ -29,3 +33,7 @@ func Defaults() Timers {
 		Retry: 5 * time.Second, Resync: 30 * time.Second, Register: 30 * time.Second,
 	}
 }
+
+// ConflictBackoff is for a command that writes an object while its controllers write it too. It tries for about 10 seconds.
+// A workload's status changes many times in the moments after its template does, which outlasts client-go's default of four tries.
+var ConflictBackoff = wait.Backoff{Steps: 25, Duration: 10 * time.Millisecond, Factor: 1.23, Jitter: 0.5}
