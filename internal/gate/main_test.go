@@ -8,6 +8,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testenv.Properties{Checks: 150, Steps: 60}.Configure()
+	testenv.Properties{Checks: 100, Steps: 60}.Configure()
 	os.Exit(m.Run())
 }

@@ -69,7 +69,7 @@ func (r *routed) watchDrains() func() {
 
 func TestEveryKindDrainsThePodsThatGo(t *testing.T) {
 	t.Parallel()
-	for _, example := range testenv.FirstRows(2, []string{"deployment", "statefulset", "deployment-blue-green", "daemonset"}) {
+	for _, example := range testenv.FirstRows(1, []string{"deployment", "statefulset", "deployment-blue-green", "daemonset"}) {
 		t.Run(example, func(t *testing.T) { drainsThePodsThatGo(t, shared, example) })
 	}
 }

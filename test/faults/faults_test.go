@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// Each scenario gets one fault. A long run gives it one of each kind, and -all one of each kind at every write.
+// Half of the scenarios get one fault each. A long run gives every scenario one of each kind, and -all one of each kind at every write.
 func TestEachWriteIsTheLastOfAManagerOrLosesItsAnswer(t *testing.T) {
 	var trials []*trial
 	random := rand.New(rand.NewPCG(testenv.Seed(), 0))

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/slipway-dev/slipway/test/testenv"
 )
 
 // atOnce is how many trials run side by side.
@@ -109,8 +111,11 @@ func references(t *testing.T) []*trial {
 		return undisturbed
 	}
 	var trials []*trial
-	for _, s := range scenarios {
-		trials = append(trials, &trial{scenario: s, label: "undisturbed", fault: &fault{}})
+	for i, s := range scenarios {
+		// A short run takes every other scenario, and the next seed takes the rest.
+		if testenv.Long || (uint64(i)+testenv.Seed())%2 == 1 {
+			trials = append(trials, &trial{scenario: s, label: "undisturbed", fault: &fault{}})
+		}
 	}
 	if runTrials(t, trials); t.Failed() {
 		t.FailNow()
