@@ -3,22 +3,16 @@ package application
 import (
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/workload"
+	"github.com/slipway-dev/slipway/test/harness"
 )
 
 // defineKinds adds a type for each kind of workload. Pods of the image "broken" never get ready.
@@ -98,50 +92,11 @@ func (s *space) succeeds(want pods) *oam.ApplicationStatus {
 	return status
 }
 
-// history is what a watch saw of pods.
-type history struct {
-	least, most int
-	// born has the times of creation by image.
-	born map[string][]time.Time
-}
-
 // witness watches the pods until the function that it returns is called.
-func (s *space) witness() func() history {
-	var list corev1.PodList
-	s.must(s.cluster.Client.List(s.Context(), &list, client.InNamespace(s.namespace)))
-	w, err := s.cluster.Client.Watch(s.Context(), &corev1.PodList{}, client.InNamespace(s.namespace), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
-	s.must(err)
-	alive := map[string]bool{}
-	for _, pod := range list.Items {
-		if pod.DeletionTimestamp == nil {
-			alive[pod.Name] = true
-		}
-	}
-	h, done := history{least: len(alive), most: len(alive), born: map[string][]time.Time{}}, make(chan struct{})
-	go func() {
-		defer close(done)
-		for e := range w.ResultChan() {
-			pod, is := e.Object.(*corev1.Pod)
-			if !is {
-				continue
-			}
-			if alive[pod.Name] = true; e.Type == watch.Deleted || pod.DeletionTimestamp != nil {
-				delete(alive, pod.Name)
-			}
-			if image := pod.Spec.Containers[0].Image; e.Type == watch.Added {
-				h.born[image] = append(h.born[image], pod.CreationTimestamp.Time)
-			}
-			h.least, h.most = min(h.least, len(alive)), max(h.most, len(alive))
-		}
-	}()
-	return func() history {
-		w.Stop()
-		<-done
-		return h
-	}
+func (s *space) witness() func() harness.PodExtremes {
+	s.Helper()
+	return harness.WatchPods(s.T, s.cluster.Client, s.namespace)
 }
-
-func (h history) images() []string { return slices.Sorted(maps.Keys(h.born)) }
 
 // server answers hooks and queries, with 200 unless it is told otherwise.
 type server struct {

@@ -17,5 +17,5 @@ func TestAKilledManagerFinishesAPacedBatch(t *testing.T) {
 	s.must(cluster.StartManager())
 	s.restsAt(0, pods{"v1": 1, "v2": 3})
 	h := seen()
-	s.equal("the least pods, and those created", []any{h.least, h.images(), len(h.born["v2"])}, []any{4, []string{"v2"}, 3})
+	s.equal("the least pods, and those created", []any{h.Least, h.CreatedImages(), len(h.Created["v2"])}, []any{int32(4), []string{"v2"}, 3})
 }

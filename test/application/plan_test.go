@@ -54,12 +54,12 @@ func TestBatchesGrowFromZeroAndThenReplace(t *testing.T) {
 		s.editPlan("paused: false")
 		got = s.succeeds(pods{"v2": 5})
 		s.equal("status", []any{got.CurrentBatch, got.UpgradedReadyReplicas, got.LatestRevision.Name, got.Condition(oam.ConditionPaused) == nil}, []any{int32(2), int32(5), "shop-v2", true})
-		h, want := seen(), []int{5, 7}
+		h, want := seen(), []int32{5, 7}
 		if kind == "stateful" {
-			want = []int{4, 5}
+			want = []int32{4, 5}
 		}
-		s.equal("the least and most pods", []int{h.least, h.most}, want)
-		s.equal("pods created", []any{h.images(), len(h.born["v2"])}, []any{[]string{"v2"}, 5})
+		s.equal("the least and most pods", []int32{h.Least, h.Total}, want)
+		s.equal("pods created", []any{h.CreatedImages(), len(h.Created["v2"])}, []any{[]string{"v2"}, 5})
 	})
 }
 
@@ -72,9 +72,9 @@ func TestDecreaseFirstWithAnInterval(t *testing.T) {
 		s.editPlan("batchPartition: null, rolloutBatches: [{replicas: 2}, {instanceInterval: 3}]")
 		s.succeeds(pods{"v2": 5})
 		h := seen()
-		s.equal("the least and most pods", []int{h.least, h.most}, []int{4, 5})
+		s.equal("the least and most pods", []int32{h.Least, h.Total}, []int32{4, 5})
 		// Timestamps have whole seconds, and a busy controller may be late with the first pod.
-		if born := h.born["v2"]; len(born) != 3 || born[2].Sub(born[0]) < 4*time.Second {
+		if born := h.Created["v2"]; len(born) != 3 || born[2].Sub(born[0]) < 4*time.Second {
 			s.Errorf("the pods were created at %v", born)
 		}
 	})
@@ -104,7 +104,7 @@ func TestANewRevisionAndARevertInMidRollout(t *testing.T) {
 		s.release("v3", plan, 0)
 		s.readyAt(0)
 		s.equal("new pods", s.pods()["v3"], 1)
-		s.equal("images of the pods created", seen().images(), []string{"v3"})
+		s.equal("images of the pods created", seen().CreatedImages(), []string{"v3"})
 
 		// A CloneSet chooses for itself which old pod makes way.
 		left := s.pods()["v1"]
@@ -114,7 +114,7 @@ func TestANewRevisionAndARevertInMidRollout(t *testing.T) {
 		s.editPlan("batchPartition: 2")
 		s.equal("revision", s.succeeds(pods{"v1": 4}).LatestRevision.Revision, int64(4))
 		h := seen()
-		s.equal("pods created", []any{h.images(), len(h.born["v1"])}, []any{[]string{"v1"}, 4 - left})
+		s.equal("pods created", []any{h.CreatedImages(), len(h.Created["v1"])}, []any{[]string{"v1"}, 4 - left})
 	})
 }
 
@@ -292,7 +292,7 @@ func TestAPlanKeepsItsWorkloadFromHandsAndRollouts(t *testing.T) {
 	s.awaitPods(pods{"v1": 3, "v2": 1})
 	s.editPlan("batchPartition: 1")
 	s.equal("the total", s.succeeds(pods{"v2": 4}).RolloutTargetSize, int32(2))
-	s.equal("images of the pods created", seen().images(), []string{"v1", "v2"})
+	s.equal("images of the pods created", seen().CreatedImages(), []string{"v1", "v2"})
 }
 
 // What is added to a pod template is no drift, so it stays. It must not get past the plan.
