@@ -1,3 +1,5 @@
+//go:build long
+
 package sandbox_test
 
 import (
@@ -74,13 +76,13 @@ func TestNetwork(t *testing.T) {
 		"jobs":       jobsEnd,
 		"Prometheus": prometheusScrapes,
 	})
-	together("real CRDs", c.InstallGatewayAPI, testenv.NamedRows(map[string]func(*space){
+	together("real CRDs", c.InstallGatewayAPI, map[string]func(*space){
 		"Traefik":     func(s *space) { httpRoutes(s, s.traefik()) },
 		"built-in":    func(s *space) { httpRoutes(s, s.builtin()) },
 		"nginx":       nginxCanary,
 		"control run": controlRun,
 		"validation":  realCRDsValidate,
-	}, "validation"))
+	})
 }
 
 // space is a test's namespace.

@@ -5,10 +5,13 @@ package e2e
 import (
 	"fmt"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	slipway "github.com/slipway-dev/slipway/api/slipway/v1alpha1"
@@ -96,4 +99,18 @@ func TestWithPrometheus(t *testing.T) {
 	check := r.awaitRolledBack("CheckFailed", "v2", "is worse").Analysis.Checks[0]
 	contains(t, check.Queries, "http_request_duration_seconds_count")
 	r.restored()
+}
+
+func TestHooksHaveACanaryServiceInEveryStep(t *testing.T) {
+	t.Parallel()
+	r := gatewayApp(t, shared, "deployment").strategy("steps", "[{replicas: 1, pause: {duration: 0}}, {replicas: 100%}]")
+	smoke := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.Client.Get(request.Context(), client.ObjectKey{Namespace: r.namespace, Name: "web-canary"}, &corev1.Service{}) != nil {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
+	defer smoke.Close()
+	r.policy("hooks: [{name: first, type: pre-rollout, url: %q}, {name: smoke, interval: 1s, url: %[1]q}]", smoke.URL)
+	r.start().release("v2")
+	r.awaitEnd(corev1.ConditionTrue, "v2")
 }

@@ -263,20 +263,6 @@ func TestHooksWindowsAndNotifications(t *testing.T) {
 	}
 }
 
-func TestHooksHaveACanaryServiceInEveryStep(t *testing.T) {
-	t.Parallel()
-	r := gatewayApp(t, shared, "deployment").strategy("steps", "[{replicas: 1, pause: {duration: 0}}, {replicas: 100%}]")
-	smoke := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if r.Client.Get(request.Context(), client.ObjectKey{Namespace: r.namespace, Name: "web-canary"}, &corev1.Service{}) != nil {
-			w.WriteHeader(http.StatusBadGateway)
-		}
-	}))
-	defer smoke.Close()
-	r.policy("hooks: [{name: first, type: pre-rollout, url: %q}, {name: smoke, interval: 1s, url: %[1]q}]", smoke.URL)
-	r.start().release("v2")
-	r.awaitEnd(corev1.ConditionTrue, "v2")
-}
-
 func TestAJobIsEvidence(t *testing.T) {
 	t.Parallel()
 	s := newApp(t, shared).example("deployment").policy("checks: [{name: smoke, interval: 1h, threshold: {templateRef: {name: smoke}}}]")

@@ -5,6 +5,11 @@ package e2e
 import (
 	"testing"
 
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/slipway-dev/slipway/internal/sandbox"
 )
 
@@ -26,4 +31,30 @@ func TestARealDrainGoesAtTheBudgetsPace(t *testing.T) {
 	s.ok(output, err)
 	contains(t, output, "will retry", "PodUnavailableBudget web", "drained")
 	s.within(record(), 8, 9)
+}
+
+func TestAGrantWhoseOperationNeverHappensIsReturned(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, ownManager(t))
+	pods := a.fleet(2)
+	a.guard(byLabel+"maxUnavailable: 1", "1 2 1 2")
+	must(t, a.Client.Create(t.Context(), &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: name},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: a.manifest.Spec.Selector, MaxUnavailable: new(intstr.FromInt32(0))},
+	}))
+	contains(t, a.evict(pods[0]).Err, "disruption budget")
+	equal(t, "the entry", a.budget(name).Status.Grants[pods[0].Name].UID, pods[0].UID)
+
+	// It outlives the manager that gave it.
+	a.KillManager()
+	must(t, a.StartManager())
+	if a.Client.Delete(t.Context(), &pods[1], client.DryRunAll) != nil {
+		a.awaitEvent("NotDeleted")
+	} else {
+		equal(t, "entries, when the unit is back", len(a.budget(name).Status.DisruptedPods), 0)
+	}
+	a.awaitNumbers(name, "1 2 1 2")
+	must(t, a.Client.Delete(t.Context(), &pods[1]))
+	a.refused(a.Client.Delete(t.Context(), &pods[0]))
+	a.awaitEvent("PubPreventPodDeletion")
 }

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -112,32 +111,6 @@ func TestABudgetGuardsDeletionEvictionAndUpdate(t *testing.T) {
 	must(t, a.Client.Delete(ctx, &pods[2]))
 	must(t, a.Client.Delete(ctx, &pods[3]))
 	a.awaitNumbers(name, "0 3 4 7")
-}
-
-func TestAGrantWhoseOperationNeverHappensIsReturned(t *testing.T) {
-	t.Parallel()
-	a := newApp(t, ownManager(t))
-	pods := a.fleet(2)
-	a.guard(byLabel+"maxUnavailable: 1", "1 2 1 2")
-	must(t, a.Client.Create(t.Context(), &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: name},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: a.manifest.Spec.Selector, MaxUnavailable: new(intstr.FromInt32(0))},
-	}))
-	contains(t, a.evict(pods[0]).Err, "disruption budget")
-	equal(t, "the entry", a.budget(name).Status.Grants[pods[0].Name].UID, pods[0].UID)
-
-	// It outlives the manager that gave it.
-	a.KillManager()
-	must(t, a.StartManager())
-	if a.Client.Delete(t.Context(), &pods[1], client.DryRunAll) != nil {
-		a.awaitEvent("NotDeleted")
-	} else {
-		equal(t, "entries, when the unit is back", len(a.budget(name).Status.DisruptedPods), 0)
-	}
-	a.awaitNumbers(name, "1 2 1 2")
-	must(t, a.Client.Delete(t.Context(), &pods[1]))
-	a.refused(a.Client.Delete(t.Context(), &pods[0]))
-	a.awaitEvent("PubPreventPodDeletion")
 }
 
 func TestAStatefulSetPodThatReturnsUnderItsNameIsNew(t *testing.T) {

@@ -39,12 +39,12 @@ const templateHash, revisionHash = "pod-template-hash", "controller-revision-has
 
 func TestConformanceOfNativeKinds(t *testing.T) {
 	t.Parallel()
-	for _, c := range testenv.FirstRows(5, []conformer{
+	for _, c := range testenv.FirstRows(3, []conformer{
 		{example: "deployment", revisionLabel: templateHash},
-		{example: "deployment-canary", revisionLabel: templateHash, beside: true},
-		{example: "deployment-blue-green", revisionLabel: templateHash, beside: true, all: true},
 		{example: "statefulset", revisionLabel: revisionHash},
 		{example: "daemonset", revisionLabel: revisionHash, irreversible: true},
+		{example: "deployment-canary", revisionLabel: templateHash, beside: true},
+		{example: "deployment-blue-green", revisionLabel: templateHash, beside: true, all: true},
 		{example: "v1alpha1", revisionLabel: templateHash},
 	}) {
 		t.Run(c.example, func(t *testing.T) {
