@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
@@ -50,4 +51,20 @@ func TestTheAPIServerIsRestarted(t *testing.T) {
 	})
 	t.Cleanup(restart.Wait)
 	runTrials(t, trials)
+}
+
+func TestTheObserverCountsAnApprovalThatWasGivenWhileNoManagerRan(t *testing.T) {
+	tr := &trial{fault: &fault{}, scenario: scenario{name: "unattended", prepare: routed(workload.Partition)}}
+	tr.prepareIn(t.Context())
+	u := &tr.user
+	u.setImage("v2")
+	u.awaitPause(1)
+	cluster.KillManager()
+	u.approve(1)
+	must(t, cluster.StartManager())
+	u.awaitPause(2)
+	must(t, u.err)
+	if broken := tr.brokenPromises(t); len(broken) > 0 {
+		t.Error(broken)
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/authz"
+	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -112,7 +113,7 @@ func (j *judge) follow(before client.Object, c change) {
 	case *v1beta1.Rollout:
 		j.excused = j.excused || obj.Spec.Disabled || obj.DeletionTimestamp != nil
 		if was, _ := before.(*v1beta1.Rollout); was != nil {
-			if obj.Status.RequestedBy != "" && was.Status.RequestedBy == "" {
+			if hasApproval(obj) && !hasApproval(was) {
 				j.approvals++
 			}
 			if obj.Generation != was.Generation && obj.DeletionTimestamp == nil && obj.Annotations[editMark] == was.Annotations[editMark] {
@@ -129,6 +130,13 @@ func (j *judge) follow(before client.Object, c change) {
 			}
 		}
 	}
+}
+
+// hasApproval reports whether a user has marked a step as ready that the manager's own record still has paused.
+// It does not rely on requestedBy, which an approval lacks if no manager was running.
+func hasApproval(ro *v1beta1.Rollout) bool {
+	progress, record := ro.Status.Progress(), ro.Status.Release
+	return progress != nil && progress.CurrentStepState == v1beta1.StepReady && record != nil && release.Stage(record.Stage) == release.Pausing
 }
 
 func hashOf(obj client.Object) string { return obj.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey] }
