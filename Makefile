@@ -28,9 +28,11 @@ push:
 	go run ./hack/image -tag '$(IMAGE)' -arch '$(ARCH)' -version '$(VERSION)' -push
 
 # The timeout leaves room for the first run, which builds a control plane.
-# The longest package starts first, and the others run beside it. The fault tests run alone, since they judge the order of events.
+# The unit tests run beside the longest package, and then the others follow, longest first, so that no core waits at the end.
+# The fault tests run alone, since they judge the order of events.
 test:
-	$(GO_TEST) -timeout 40m -p 2 ./test/e2e $$(go list ./... | grep -v /test/faults)
+	$(GO_TEST) -timeout 40m -p 2 ./test/e2e ./internal/... ./test/install ./test/application ./test/script ./test/upgrade \
+		$$(go list ./... | grep -v /test/faults)
 	$(GO_TEST) ./test/faults
 
 # One package at a time, since the tests under load and the storms need the cores to themselves.
