@@ -53,7 +53,7 @@ VERSION_SENSITIVE := NativeKinds|KindOfWrite|Apply|Invalid|V1alpha1|ManagerDown|
 
 test-version-sensitive:
 	$(GO_TEST) -timeout 20m -run '$(VERSION_SENSITIVE)' ./test/e2e
-	$(GO_TEST) -tags long -run 'RealDrain|NativeKinds/deployment-' ./test/e2e
+	$(GO_TEST) -tags long -run 'RealDrain|DemoOnce|NativeKinds/deployment-' ./test/e2e
 
 # It needs KUBECONFIG, LOAD_IMAGE, POWER_OFF and POWER_ON: see CONTRIBUTING.md.
 test-cluster:

@@ -86,3 +86,18 @@ func processes(t *testing.T) map[int]process {
 	}
 	return all
 }
+
+func TestDemoOnce(t *testing.T) {
+	t.Parallel()
+	scratch := t.TempDir()
+	cmd := harness.Command("demo", "--once")
+	cmd.Env = append(cmd.Env, "TMPDIR="+scratch, withoutRouters())
+	output, err := cmd.CombinedOutput()
+	if err != nil || strings.Contains(string(output), "\x1b") {
+		t.Fatalf("want plain lines and success, got %v:\n%s", err, output)
+	}
+	contains(t, string(output), "virtual", "KUBECONFIG=", "waiting for approval", "Released revision", "CrashLoopBackOff", "Rolled back", "built-in", "Answers", "So far, 0 of ", "is worse", "by itself")
+	left, err := os.ReadDir(scratch)
+	must(t, err)
+	equal(t, "files left", len(left), 0)
+}

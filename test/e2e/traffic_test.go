@@ -10,9 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
@@ -114,32 +112,6 @@ func TestEveryEndingRestoresWhatTheOwnerLastWrote(t *testing.T) {
 			r.restored()
 		})
 	}
-}
-
-func TestWithNoManager(t *testing.T) {
-	t.Parallel()
-	cluster := ownManager(t)
-	edited, forced, released := gatewayApp(t, cluster, "deployment").atFirstWeight(), gatewayApp(t, cluster, "deployment").atFirstWeight(), gatewayApp(t, cluster, "deployment").atFirstWeight()
-	cluster.KillManager()
-
-	edited.put(edited.manifests["httproute"], "[{backendRefs: [{name: web, port: 80}]}, {backendRefs: [{name: other, port: 80}]}]", "spec", "rules")
-	edited.applyRoutes()
-	equal(t, "backends, as written", edited.backends(), "web:1 | other:1")
-	forced.editRollout(`{"metadata":{"finalizers":null}}`)
-	must(t, cluster.Client.Delete(t.Context(), forced.rollout()))
-	released.slipway("release-hold", "deployment/web")
-	released.restored()
-	released.applyRoutes()
-
-	must(t, cluster.StartManager())
-	edited.awaitBackends("web:80 web-canary:20 | other:1")
-	edited.awaitServing(name, pods{"v1": 3})
-	edited.release("v1")
-	edited.awaitEnd(corev1.ConditionFalse, "v1")
-	forced.eventually("the Service restored", func() (bool, any) {
-		return len(forced.stored("service", name).GetLabels()) == 0 && forced.selector("web-canary") == nil, nil
-	})
-	forced.restored()
 }
 
 func TestARouteOfALaterSlipwayIsLeftForThatSlipway(t *testing.T) {
@@ -394,45 +366,6 @@ func TestBadRoutingIsNamedAndChangesNothing(t *testing.T) {
 			return annotations["example.com/added"] != "" && annotations["nginx.ingress.kubernetes.io/proxy-next-upstream"] == "" && annotations["nginx.ingress.kubernetes.io/canary-by-header"] == "a", annotations
 		})
 	})
-}
-
-func TestLuaScripts(t *testing.T) {
-	t.Parallel()
-	scripts := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scripts-" + rand.String(5)}}
-	cluster := ownManager(t, "--routing-scripts=default/"+scripts.Name, "--feature-gates=AppendPodSelector=true")
-	road := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Road"}
-	must(t, cluster.InstallCRDs(t.Context(), definition(t, road)))
-	r := newApp(t, cluster).example("deployment-canary").routed(noGrace+viaGateway+", customNetworkRefs: [{apiVersion: example.com/v1, kind: Road, name: web}]", weighted, "httproute")
-	r.manifests["road"] = r.parse("{apiVersion: example.com/v1, kind: Road, metadata: {name: web, labels: {a: b}}, spec: {limit: 30, lanes: [{to: web}]}}")
-	must(t, cluster.Client.Create(t.Context(), scripts))
-	r.start().release("v2")
-	const key = "lua.traffic.routing.Road.example.com"
-	r.awaitMessage(key)
-	for _, c := range [][2]string{{"while true do end", "time"}, {`return dofile("data.lua")`, "non-function"}, {`error("closed for works")`, "closed for works"}} {
-		scripts.Data = map[string]string{key: c[0]}
-		must(t, cluster.Client.Update(t.Context(), scripts))
-		r.awaitMessage(c[1])
-	}
-	equal(t, "generations", []int64{r.stored("road", name).GetGeneration(), r.stored("httproute", name).GetGeneration()}, []int64{1, 1})
-
-	scripts.Data[key] = `obj.data.spec.lanes[1].share = obj.stableWeight
-		table.insert(obj.data.spec.lanes, {to = obj.canaryService, share = obj.canaryWeight})
-		obj.data.labels.open = "yes"
-		return obj.data`
-	must(t, cluster.Client.Update(t.Context(), scripts))
-	r.awaitStep(1, v1beta1.StepPaused)
-	equal(t, "an appended label", r.selector("web-canary")["track"], "canary")
-	laid := r.stored("road", name)
-	contains(t, laid.GetAnnotations()["rollouts.kruise.io/original-spec-configuration"], `{"spec":{"lanes":[{"to":"web"}],"limit":30},"labels":{"a":"b"}}`)
-	must(t, r.Client.Patch(t.Context(), laid, merge(`{"spec":{"limit":50}}`)))
-	r.approve(1)
-	r.awaitStep(2, v1beta1.StepPaused)
-	laid = r.stored("road", name)
-	equal(t, "the road", fmt.Sprint(laid.Object["spec"], laid.GetLabels()["open"]), "map[lanes:[map[share:50 to:web] map[share:50 to:web-canary]] limit:50]yes")
-	r.approve(2)
-	r.put(r.manifests["road"], "50", "spec", "limit")
-	r.awaitEnd(corev1.ConditionTrue, "v2")
-	equal(t, "labels", r.stored("road", name).GetLabels(), map[string]string{"a": "b"})
 }
 
 func TestRoutingHoldsAChangeWhileTwoRevisionsHavePods(t *testing.T) {

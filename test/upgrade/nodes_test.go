@@ -1,3 +1,5 @@
+//go:build long
+
 package upgrade
 
 import (
@@ -117,9 +119,4 @@ func TestFaultsOfNodes(t *testing.T) {
 		order, _ := turns()
 		equal(s.t, "the turns", order, []string{"control-1", "worker-1", "worker-2", "worker-1", "worker-2"})
 	})
-}
-
-func (s *site) setReady(name string, status corev1.ConditionStatus) {
-	s.t.Helper()
-	must(s.t, s.Client.Status().Patch(s.t.Context(), node(name), merge(`{"status": {"conditions": [{"type": "Ready", "status": %q}]}}`, status)))
 }

@@ -341,3 +341,8 @@ func (s *site) installCRD(kind schema.GroupVersionKind) {
 	}
 	must(s.t, s.InstallCRDs(s.t.Context(), crd))
 }
+
+func (s *site) setReady(name string, status corev1.ConditionStatus) {
+	s.t.Helper()
+	must(s.t, s.Client.Status().Patch(s.t.Context(), node(name), merge(`{"status": {"conditions": [{"type": "Ready", "status": %q}]}}`, status)))
+}
