@@ -47,10 +47,13 @@ func Init() {
 	Main()
 }
 
+// binaryVariable names a slipway program to test in place of this checkout's. It shows whether a new test fails on an earlier version.
+const binaryVariable = "SLIPWAY_TEST_BINARY"
+
 // Command returns the slipway command with arguments, ready to start.
 func Command(args ...string) *exec.Cmd {
 	self, err := os.Executable()
-	cmd := exec.Command(self, args...)
+	cmd := exec.Command(cmp.Or(os.Getenv(binaryVariable), self), args...)
 	cmd.Args[0], cmd.Env = "slipway", append(os.Environ(), "KUBECONFIG="+os.DevNull)
 	_, pipeErr := cmd.StdinPipe()
 	cmd.Err = errors.Join(err, pipeErr)
