@@ -184,7 +184,7 @@ func (d *deployment) observeHold(marker *Marker) (*appsv1.ReplicaSet, error) {
 		}
 		stable = d.withTemplate(template)
 	}
-	if v.observeChange(template, &d.obj.Spec.Template); marker.Same || v.Change.Reverted && d.options.Batched {
+	if v.observeChange(template, &d.obj.Spec.Template, d.obj.Spec.Selector); marker.Same || v.Change.Reverted && d.options.Batched {
 		return nil, nil
 	}
 	if v.Change.Reverted {

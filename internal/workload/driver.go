@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -150,6 +151,9 @@ type View struct {
 	StableHash, TemplateHash string
 	// HashLabel is the key of those labels.
 	HashLabel string
+	// StableLabels and TemplateLabels are the pod labels in the stable template and in the current one.
+	// SelectorLabels are the matchLabels of the workload's selector. All three are set only while the workload is held.
+	StableLabels, TemplateLabels, SelectorLabels map[string]string
 	// Surge, Unavailable and Paused are the owner's settings.
 	Surge, Unavailable int32
 	Paused             bool
@@ -164,7 +168,11 @@ type View struct {
 }
 
 // observeChange fills in the change for which a workload is held.
-func (v *View) observeChange(stable, current *corev1.PodTemplateSpec) {
+func (v *View) observeChange(stable, current *corev1.PodTemplateSpec, selector *metav1.LabelSelector) {
+	v.StableLabels, v.TemplateLabels = withoutHash(stable).Labels, withoutHash(current).Labels
+	if selector != nil {
+		v.SelectorLabels = selector.MatchLabels
+	}
 	v.Change = release.Change{ID: v.Marker.ID, Revision: v.Revision, Reverted: !v.Marker.Same && sameTemplate(stable, current)}
 	if v.Marker.Same {
 		v.Target.Can.TakeBack, v.Irreversible = false, "the template did not change"

@@ -167,7 +167,7 @@ func (w *replaced) observeHold() error {
 	}
 	template, err := m.Stable.template()
 	if err == nil {
-		v.observeChange(template, &s.Spec.Template)
+		v.observeChange(template, &s.Spec.Template, s.Spec.Selector)
 	}
 	return err
 }
