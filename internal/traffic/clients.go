@@ -168,10 +168,16 @@ func owned(obj client.Object, kind schema.GroupVersionKind, owner metav1.OwnerRe
 	return result, err
 }
 
-// madeFor reports whether Slipway made an object for an owner.
+// madeFor reports whether Slipway made an object for an owner, given that it has the name of that owner's canary.
+// Backup tools restore objects without their owner references. Such an object is known by having Slipway's label and no marker.
 func madeFor(obj *unstructured.Unstructured, owner Owner) bool {
 	ref := metav1.GetControllerOfNoCopy(obj)
-	return ref != nil && Owner{ref.Kind, ref.Name} == owner
+	if ref != nil {
+		return Owner{ref.Kind, ref.Name} == owner
+	}
+	_, labelled := obj.GetLabels()[RoutedLabel]
+	_, marked := obj.GetAnnotations()[MarkerAnnotation]
+	return labelled && !marked
 }
 
 func typed[T any](obj *unstructured.Unstructured) (*T, error) {
