@@ -1015,6 +1015,17 @@ spec:
                 description: Message says which step is running and what it waits
                   for.
                 type: string
+              neverReady:
+                description: NeverReady is set while no pod of a newly created workload
+                  has been ready yet. Do not write it.
+                properties:
+                  brokenAfter:
+                    description: |-
+                      BrokenAfter is when its first revision counts as broken, so that a change is released without steps.
+                      It is unset until the workload has replicas.
+                    format: date-time
+                    type: string
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the Rollout's generation that this
                   status describes.
@@ -2776,6 +2787,17 @@ spec:
                 description: Message says which step is running and what it waits
                   for.
                 type: string
+              neverReady:
+                description: NeverReady is set while no pod of a newly created workload
+                  has been ready yet. Do not write it.
+                properties:
+                  brokenAfter:
+                    description: |-
+                      BrokenAfter is when its first revision counts as broken, so that a change is released without steps.
+                      It is unset until the workload has replicas.
+                    format: date-time
+                    type: string
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the Rollout's generation that this
                   status describes.

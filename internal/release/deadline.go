@@ -1,5 +1,7 @@
 package release
 
+import "slices"
+
 // lacking is added to the distance while new pods are missing, so that it falls when the last one arrives.
 const lacking = 1 << 24
 
@@ -36,10 +38,19 @@ func (d *decider) watch() {
 	}
 }
 
-// distance counts the changes of pods between a target and its goal. While new pods are missing, only they count.
+// overdue reports whether the last decision's wait has outlasted the deadline of any target.
+func (d *decider) overdue() bool {
+	since := d.State.Progress.Time
+	return !since.IsZero() && slices.ContainsFunc(d.seen.Targets, func(t Target) bool {
+		return t.Deadline > 0 && !d.now.Before(since.Add(t.Deadline))
+	})
+}
+
+// distance counts the changes of pods between a target and its goal.
+// While new pods are missing, only they count, and the superseded pods that they may be waiting for.
 func distance(t Target, g Goal) int32 {
 	if t.New.Available < g.New-g.Tolerated || g.New > 0 && t.New.Available == 0 {
-		return lacking + unready(t.New, g.New)
+		return lacking + unready(t.New, g.New) + t.superseded()
 	}
 	n := apart(t.New, g.New) + apart(t.Stable, g.Total-g.New)
 	for _, group := range t.Superseded {

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -37,7 +36,8 @@ func (d *decider) follow() {
 		return
 	}
 
-	fresh := s.Phase == Idle || s.ID != change.ID
+	// A hand-back that is called off before the hold is lifted starts the release again.
+	fresh := s.Phase == Idle || s.ID != change.ID || s.Phase == Leaving && !orders.Leave
 	switch {
 	case change.Reverted && !d.plan.StepBack:
 		if fresh {
@@ -50,8 +50,8 @@ func (d *decider) follow() {
 	case !fresh && d.plan.NoRestart && s.Phase == Stepping && !orders.Abort && !orders.Skip && d.hasSuperseded():
 	case fresh || s.Revision != change.Revision || s.Phase == Reverting:
 		d.start()
-		if fresh && d.markedFailed() {
-			d.turn(Aborting, "this revision was aborted earlier")
+		if fresh {
+			d.resume()
 		}
 	}
 
@@ -77,17 +77,16 @@ func (d *decider) follow() {
 // followSteps applies an edit of the plan, a jump or an approval.
 func (d *decider) followSteps() {
 	s, orders, steps := &d.State, d.seen.Orders, d.plan.Steps
-	if s.Plan != d.plan.Hash || s.Step < 1 || max(s.Step, s.Reached) > len(steps) {
-		var wanted int32
-		for _, t := range d.seen.Targets {
-			wanted += t.New.Want
+	if s.Step < 1 || max(s.Step, s.Reached) > len(steps) {
+		s.Step, s.Reached, s.Plan = 1, 0, ""
+	}
+	// An edit runs the current step again. It never moves on to another, which nobody has approved.
+	if s.Plan != d.plan.Hash {
+		// After a jump back, the later step's pods stay, unless the edit would add to them.
+		if s.Reached <= s.Step || newPods(steps[s.Reached-1].Goals) > s.Asked {
+			s.Reached = 0
 		}
-		// Pods that a target's own controller made beyond the step are no reason to skip steps.
-		covers := func(step Step) bool { return newPods(step.Goals) >= min(wanted, s.Asked) }
-		if s.Step < 1 || s.Step > len(steps) || !covers(steps[s.Step-1]) {
-			s.Step = cmp.Or(slices.IndexFunc(steps, covers)+1, len(steps))
-		}
-		s.Plan, s.Reached = d.plan.Hash, 0
+		s.Plan = d.plan.Hash
 		d.enter(Preparing)
 	}
 	switch {
@@ -103,6 +102,17 @@ func (d *decider) hasSuperseded() bool {
 	return slices.ContainsFunc(d.seen.Targets, func(t Target) bool {
 		return slices.ContainsFunc(t.Superseded, func(g Group) bool { return g.Want > 0 })
 	})
+}
+
+// resume takes a release that has just started to where its hold says that it stood.
+func (d *decider) resume() {
+	checkpoint := d.seen.Checkpoint
+	if checkpoint.Step >= 1 && checkpoint.Step <= len(d.plan.Steps) {
+		d.State.Step = checkpoint.Step
+	}
+	if d.markedFailed() && !checkpoint.PausedByFailure {
+		d.turn(Aborting, "this revision was aborted earlier")
+	}
 }
 
 func (d *decider) markedFailed() bool {
@@ -144,9 +154,7 @@ func (d *decider) advance() bool {
 	case Aborting, Aborted:
 		return d.abort()
 	case Leaving:
-		d.Goals = nil
-		// The targets' own controllers replace pods as soon as they may.
-		return (d.seen.Change.ID == "" || d.routed()) && d.handedBack() && d.routed() && d.end(Left)
+		return d.leave()
 	default:
 		return false
 	}

@@ -148,10 +148,19 @@ func TestDecide(t *testing.T) {
 		"a jump out of range is none": {func(s *scene) { s.Orders.Jump = 4 }, "1 Pausing, awaits Approval"},
 		"a jump back reverts no pods": {
 			func(s *scene) { s.at(2, Pausing, up(5), up(5)); s.Hold.Mode, s.Orders.Jump = Resting, 1 }, "1 Pausing, awaits Approval"},
-		"an edit reruns a step that still covers its pods": {
+		"an edit reruns the step": {
 			func(s *scene) { s.Hash, s.Steps[0].Goals = "edited", goals(3) }, `1 Placing, awaits Pods, hold "moving"+0`},
-		"an edit moves on from a step that no longer does": {
-			func(s *scene) { s.Hash, s.Steps[0].Goals = "edited", goals(1) }, `2 Placing, awaits Pods, hold "moving"+0`},
+		"an edit that lowers the step takes pods back, and does not move on": {
+			func(s *scene) { s.Hash, s.Steps[0].Goals, s.Hold.Mode = "edited", goals(1), Moving }, "1 Placing, awaits Pods, stable 9, new 1"},
+		"an edit after a jump back waits for approval, and reverts no pods": {
+			func(s *scene) { s.Hash, s.Reached, s.Asked, s.Stable, s.New = "edited", 2, 5, up(5), up(5) }, "1 Pausing, awaits Approval"},
+		"an edit after a jump back adds no pods for the later step": {
+			func(s *scene) {
+				s.Hash, s.Reached, s.Asked, s.Stable, s.New, s.Hold.Mode = "edited", 2, 5, up(5), up(5), Moving
+				s.Steps[1].Goals = goals(9)
+			}, "1 Placing, awaits Pods, stable 8, new 3"},
+		"a step that no longer exists starts the release again": {
+			func(s *scene) { s.Hash, s.Step, s.Reached = "edited", 4, 4 }, "1 Pausing, awaits Approval"},
 		"an edit skips no step for pods that were never asked for": {
 			func(s *scene) { s.Hash, s.Stable, s.New = "edited", Group{}, up(10) }, `1 Placing, awaits Pods, hold "moving"+0`},
 		"a new revision starts again": {
@@ -159,6 +168,50 @@ func TestDecide(t *testing.T) {
 				s.at(2, Pausing, up(5), Group{})
 				s.Superseded, s.Change.Revision = []Group{up(5)}, "v3"
 			}, "1 Placing, awaits Pods, stable 6, new 2, superseded 3"},
+		"superseded pods count against the step": {
+			func(s *scene) {
+				s.at(1, Pausing, up(8), Group{})
+				s.Superseded, s.Change.Revision, s.CountSuperseded = []Group{up(2)}, "v3", true
+			}, "1 Placing, awaits Pods, stable 10, superseded 0"},
+		"unless no stable pod works": {
+			func(s *scene) {
+				s.at(1, Pausing, partly(0, 8), Group{})
+				s.Superseded, s.Change.Revision, s.CountSuperseded = []Group{up(2)}, "v3", true
+			}, "1 Placing, awaits Pods, new 2"},
+		"a release without its state goes on at its checkpoint": {
+			func(s *scene) { s.State, s.Checkpoint.Step, s.Stable, s.New = State{}, 2, up(5), up(5) }, "2 Pausing, awaits Timer, 1m0s"},
+		"and stays paused if a failure paused it": {
+			func(s *scene) {
+				s.State, s.Checkpoint, s.Hold.Failed = State{}, Checkpoint{Step: 1, PausedByFailure: true}, "v2"
+				s.Frozen, s.Plan.Failed = true, true
+			}, "1 Preparing, awaits Resume"},
+		"a failure that pauses marks the revision": {
+			func(s *scene) { s.Frozen, s.Plan.Failed = true, true }, `1 Pausing, awaits Resume, hold "resting"+0 v2`},
+		"a step with no room for a new pod waits for replicas": {
+			func(s *scene) { s.Steps[0].NeedsReplicas = true }, "1 Pausing, awaits Scale"},
+		"and can still be approved": {
+			func(s *scene) { s.Steps[0].NeedsReplicas, s.Orders.Approve = true, true }, `2 Placing, awaits Pods, hold "moving"+0`},
+		"a rest ends when scaling has made the new group a full one": {
+			func(s *scene) {
+				s.Replicas, s.Stable, s.New, s.Steps[0].Goals = 1, up(1), up(1), []Goal{{New: 1, Total: 2}}
+			}, `1 Pausing, awaits Approval, hold "moving"+0`},
+
+		"an exclusive target loses all old pods first": {
+			func(s *scene) { s.at(3, Placing, up(10), Group{}); s.Exclusive = true }, "3 Placing, awaits Pods, stable 0"},
+		"and gets no new pod while an old one terminates": {
+			func(s *scene) {
+				s.at(3, Placing, Group{Pods: 1}, Group{})
+				s.Exclusive, s.Can.FillsSoleGroup = true, false
+			}, "3 Placing, awaits Pods"},
+		"and then gets all new pods": {
+			func(s *scene) { s.at(3, Placing, Group{}, Group{}); s.Exclusive, s.Can.FillsSoleGroup = true, false }, "3 Placing, awaits Pods, new 10"},
+		"an abort of an exclusive target removes the new pods first": {
+			func(s *scene) {
+				s.at(3, Placing, Group{}, up(10))
+				s.Exclusive, s.Phase, s.Hold.Failed = true, Aborting, "v2"
+			}, "Aborting, awaits Pods, new 0"},
+		"an exclusive target takes no step that needs both revisions": {
+			func(s *scene) { s.at(1, Placing, up(10), Group{}); s.Exclusive = true }, "1 Placing, awaits Pods"},
 		"a broken hold is laid again": {func(s *scene) { s.Hold.Mode = Broken }, `1 Pausing, awaits Approval, hold "moving"+0`},
 
 		"hands back once all pods are new": {
@@ -227,6 +280,24 @@ func TestDecide(t *testing.T) {
 			func(s *scene) { s.follows(Retreat, 0); s.aborted(); s.Phase = Aborting }, "Aborting, awaits Router, route  0"},
 		"a hold is lifted in mid-release only when the routes are restored": {
 			func(s *scene) { s.follows(Shift, 1); s.Orders.Leave = true }, "Leaving, awaits Router, route  0"},
+		"with an exit, the pods are replaced before the hold is lifted": {
+			func(s *scene) { s.follows(Shift, 1); s.Orders.Leave, s.Exit, s.Hold.Mode = true, goals(10), Moving },
+			"Leaving, awaits Pods, route Promote 0, new 5, stable 6"},
+		"and a rollback is completed": {
+			func(s *scene) {
+				s.follows(Shift, 1)
+				s.at(1, Pausing, up(8), Group{})
+				s.Superseded, s.Change = []Group{up(2)}, Change{ID: "1", Revision: "v1", Reverted: true}
+				s.Orders.Leave, s.Exit = true, goals(10)
+			}, "Leaving, awaits Pods, route Retreat 0, stable 10, superseded 0"},
+		"an exit that stalls is given up": {
+			func(s *scene) {
+				s.follows(Restore, 0)
+				s.Phase, s.Orders.Leave, s.Exit = Leaving, true, goals(10)
+				s.Progress, s.now = Progress{Replicas: 10, Time: t0}, t0.Add(10*time.Minute)
+			}, `Leaving, awaits Controller, stalled, route  0, hold ""+0`},
+		"a hand-back that is called off returns to the step": {
+			func(s *scene) { s.Phase, s.Checkpoint.Step = Leaving, 1 }, "1 Pausing, awaits Approval"},
 		"success is reported only when the routes are restored": {
 			func(s *scene) { s.follows(Promote, 0); s.lifted(Finishing) }, "Finishing, awaits Router, route  0"},
 		"a step waits for its old pods to go": {

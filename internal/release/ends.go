@@ -50,6 +50,25 @@ func (d *decider) abort() bool {
 	return true
 }
 
+// leave hands the targets back in mid-release. With an Exit it first replaces their pods, for as long as that makes progress.
+func (d *decider) leave() bool {
+	held := d.seen.Change.ID != ""
+	if held && d.plan.Exit != nil && !d.overdue() {
+		d.Goals, d.Route = d.plan.Exit, Route{Aim: Promote}
+		arrived := func(t Target, g Goal) bool { return g.Met(t) && still(t, g) }
+		if d.seen.Change.Reverted {
+			d.Goals, d.Route, arrived = d.plan.Back, Route{}, onlyStable
+			d.retreat()
+		}
+		if !d.all(Pods, arrived) {
+			return false
+		}
+	}
+	d.Goals, d.Route = nil, Route{}
+	// The targets' own controllers replace pods as soon as they may, so the routes are restored first.
+	return (!held || d.routed()) && d.handedBack() && d.routed() && d.end(Left)
+}
+
 func onlyStable(t Target, g Goal) bool { return t.sum(size) == size(t.Stable) && still(t, g) }
 
 // takenBack reports whether an abort has no pod left that it could bring back.

@@ -14,7 +14,7 @@ func (d *decider) move() {
 		goal := d.Goals[i]
 		var next []Action
 		if d.Wait.For != Ability && d.Wait.For != Rollback && !d.keptStill() {
-			next = moves(i, t, goal)
+			next = moves(i, t, d.lessSuperseded(t, goal))
 		}
 		if d.plan.Frozen && (d.State.Phase == Stepping || d.State.Phase == Finishing) {
 			next = freeze(i, t)
@@ -35,6 +35,17 @@ func (d *decider) move() {
 			}
 		}
 	}
+}
+
+// lessSuperseded returns a step's goal with the new pods that superseded ones leave room for. Stable pods take the place of the rest.
+// It returns the whole goal when stable pods cannot do that, since the new revision may be the fix.
+func (d *decider) lessSuperseded(t Target, g Goal) Goal {
+	if !d.plan.CountSuperseded || d.State.Phase != Stepping || t.Can.Replace || g.New >= g.Total || d.Stalled || t.Stable.Available == 0 {
+		return g
+	}
+	fewer := min(t.superseded(), max(0, g.New-t.New.Want))
+	g.New, g.Total = g.New-fewer, max(g.Total-fewer, min(g.Total, t.Replicas))
+	return g
 }
 
 func (d *decider) keptStill() bool {
@@ -97,13 +108,13 @@ func addsNewPods(action Action) bool {
 func (d *decider) holdFor(t Target, goal Goal, moving bool) Hold {
 	hold := t.Hold
 	hold.Failed = ""
-	if d.State.Phase.Failed() {
+	if d.State.Phase.Failed() || d.plan.Failed {
 		hold.Failed = d.State.Revision
 	}
 	switch {
 	case t.Can.Replace:
 		hold.Mode = Resting
-	case hold.Mode == Broken, moving && !t.Pending:
+	case hold.Mode == Broken, moving && !t.Pending, t.Settled() && !mayRest(t, goal):
 		hold.Mode, hold.Surplus = Moving, 0
 	case !moving && t.Settled() && mayRest(t, goal) && (hold.Mode == Resting || d.waitsLong(t, goal)):
 		hold.Mode, hold.Surplus = Resting, t.sum(own)-t.Replicas

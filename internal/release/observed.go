@@ -14,6 +14,16 @@ type Observed struct {
 	// Failure, if set, aborts the release for this cause, at any point before the hold is lifted.
 	Failure string
 	Orders  Orders
+	// Checkpoint is where the held change stood when it was last recorded on the targets. It is used only if the state is not that of this hold.
+	Checkpoint Checkpoint
+}
+
+// Checkpoint is the part of a release's state that is kept with its hold, so that it survives a restore from a backup.
+type Checkpoint struct {
+	// Step counts from 1. It is 0 if it is not known.
+	Step int
+	// PausedByFailure is set if a failure paused the release, and did not abort it.
+	PausedByFailure bool
 }
 
 // Change is a held change of the targets' templates.
@@ -57,6 +67,8 @@ type Target struct {
 	Hold       Hold
 	// Pending is set while the target's own controller has not seen its latest spec.
 	Pending bool
+	// Exclusive is set when pods of two revisions must never exist together. A group's Pods then count the terminating ones too.
+	Exclusive bool
 	// Leftovers is set when a target needs a Tidy action.
 	Leftovers bool
 	// Deadline is how long the target may go without progress. Zero is for ever.
@@ -131,7 +143,7 @@ type Hold struct {
 	Mode Mode
 	// Surplus is how many pods above its size a resting target keeps.
 	Surplus int32
-	// Failed is the revision that was aborted. It is kept on the target, so that it outlives the state.
+	// Failed is the revision that was aborted, or paused by a failure. It is kept on the target, so that it outlives the state.
 	Failed string
 }
 
@@ -146,6 +158,9 @@ func (t Target) sum(count func(Group) int32) int32 {
 	}
 	return n
 }
+
+// superseded counts the pods of superseded revisions that exist or are about to.
+func (t Target) superseded() int32 { return t.sum(size) - size(t.New) - size(t.Stable) }
 
 func want(g Group) int32 { return g.Want }
 

@@ -16,12 +16,19 @@ type Plan struct {
 	Final Step
 	// Back has a goal for each target with no new pods: where an abort or a rollback ends.
 	Back []Goal
+	// Exit, if set, is where the pods are brought before the targets are handed back in mid-release.
+	// A module with routers sets it, since the targets' own controllers would replace pods without draining them.
+	Exit []Goal
 	// Hash changes when the steps are edited, and not when a target is scaled.
 	Hash string
 	// Paused keeps the release from advancing. It does not delay an abort or a rollback.
 	Paused bool
 	// Frozen is Paused, and also keeps the route and the pods as they are, even in Finishing.
 	Frozen bool
+	// Failed marks the revision as failed on its targets, as an abort does, though its pods stay.
+	Failed bool
+	// CountSuperseded makes the pods of superseded revisions count against a step's new pods.
+	CountSuperseded bool
 	// Still keeps every pod as it is until a step has been let through, those of superseded revisions too.
 	Still bool
 	// StepBack makes a rollback walk the steps, as a release of the stable revision.
@@ -39,6 +46,8 @@ type Step struct {
 	Pause                          Pause
 	// Fleeting ends the step as soon as its new pods serve, and leaves the old ones to the next.
 	Fleeting bool
+	// NeedsReplicas is set when the targets are too small to have a new pod in this step.
+	NeedsReplicas bool
 }
 
 // Pause is the wait that ends a step. The zero value goes on at once.

@@ -33,6 +33,8 @@ type run struct {
 	// agreed is the most pods that each revision was ever allowed. A lagging controller may still act on that.
 	agreed map[string]int32
 	scaled bool
+	// stalled is that of the last decision.
+	stalled bool
 }
 
 func newRun(t *rapid.T) *run {
@@ -81,7 +83,10 @@ func (r *run) plan() Plan {
 	goal := func(n int32) []Goal {
 		return []Goal{{New: n, Total: r.replicas, Surge: r.surge, Unavailable: r.unavailable, Tolerated: r.tolerated}}
 	}
-	plan := Plan{Final: Step{Goals: goal(r.replicas)}, Back: goal(0), Paused: r.paused, Hash: "plan"}
+	plan := Plan{Final: Step{Goals: goal(r.replicas)}, Back: goal(0), Paused: r.paused, Hash: "plan", CountSuperseded: true}
+	if r.routed {
+		plan.Exit = plan.Final.Goals
+	}
 	for i, pause := range r.pauses {
 		plan.Steps = append(plan.Steps, Step{Goals: goal(r.count(i + 1)), Pause: pause})
 	}
@@ -99,6 +104,9 @@ func (r *run) letThrough(from int) {
 // allowed is the most new pods that the user has agreed to.
 func (r *run) allowed() int32 {
 	var n int32
+	if r.state.Phase == Leaving {
+		return r.replicas
+	}
 	if r.state.Phase != Aborting && r.state.Phase != Aborted {
 		for step := 1; step <= r.open; step++ {
 			n = max(n, r.count(step))
@@ -118,7 +126,7 @@ func (r *run) decide(writes int) Decision {
 	if writes == 0 {
 		return d
 	}
-	r.route = d.Route
+	r.route, r.stalled = d.Route, d.Stalled
 	if d.State.ID != r.state.ID || d.State.Revision != r.state.Revision || r.state.Phase != Stepping && d.State.Phase == Stepping {
 		r.open = 0
 		r.letThrough(1)
@@ -167,6 +175,11 @@ func (r *run) check(action Action) {
 		r.t.Fatalf("%+v exceeds the %d new pods allowed", move, r.allowed())
 	}
 	pods := r.total((*replicaSet).wanted)
+	unapproved, stable := pods-r.set(r.stable).wanted(), r.set(r.stable)
+	mayBeTheFix := r.stalled || stable == nil || stable.status.Available == 0
+	if move.Role == RoleNew && r.allowed() < r.replicas && unapproved > r.allowed() && !mayBeTheFix {
+		r.t.Fatalf("%+v makes %d pods of unreleased revisions, with %d allowed", move, unapproved, r.allowed())
+	}
 	if seed := move.To == 1; pods > r.replicas+r.surge && !seed {
 		r.t.Fatalf("%+v makes %d pods, beyond the surge", move, pods)
 	}

@@ -7,6 +7,9 @@ func resizes(t Target, g Goal) []Resize {
 	if t.filling() {
 		return nil
 	}
+	if t.Exclusive {
+		return exclusiveResizes(t, g)
+	}
 	if !t.Can.Surge {
 		g.Surge = 0
 	}

@@ -135,7 +135,7 @@ const (
 	Timer Awaited = "Timer"
 	// Resume of a paused plan.
 	Resume Awaited = "Resume"
-	// Scale above zero: a step with no pods would prove nothing.
+	// Scale of a target that is too small for a new pod: a step with none would prove nothing.
 	Scale Awaited = "Scale"
 	// Retry of an aborted release, or another template.
 	Retry Awaited = "Retry"

@@ -26,6 +26,9 @@ func (d *decider) step() bool {
 	if d.plan.Paused || d.plan.Frozen {
 		return d.wait(Wait{For: Resume})
 	}
+	if s.Stage != Passed && !d.all(Scale, func(t Target, _ Goal) bool { return t.Replicas > 0 && !step.NeedsReplicas }) {
+		return false
+	}
 
 	switch s.Stage {
 	case Placing:
@@ -107,9 +110,7 @@ func (d *decider) pauseOver(pause Pause) bool {
 }
 
 // placed reports whether every target has its new pods.
-func (d *decider) placed() bool {
-	return d.all(Scale, func(t Target, _ Goal) bool { return t.Replicas > 0 }) && d.all(Pods, hasNewPods)
-}
+func (d *decider) placed() bool { return d.all(Pods, hasNewPods) }
 
 // passed reports whether all the gates have passed, and otherwise waits for the first that has not.
 func (d *decider) passed(gates []string) bool {

@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -36,7 +38,7 @@ func (v Validator) ValidateUpdate(ctx context.Context, old, ro *v1beta1.Rollout)
 		return nil, err
 	}
 	errs := v.validate(ro)
-	// A Rollout that was stored invalid does nothing, and can always be disabled.
+	// A Rollout that was stored invalid can always be disabled.
 	disabled := old.Spec
 	disabled.Disabled = true
 	if len(errs) > 0 && len(v.validate(old)) > 0 && apiequality.Semantic.DeepEqual(disabled, ro.Spec) {
@@ -46,31 +48,55 @@ func (v Validator) ValidateUpdate(ctx context.Context, old, ro *v1beta1.Rollout)
 		errs = append(errs, validateStyleAnnotation(ro)...)
 	}
 	if errs = append(errs, v.validateChange(old, ro)...); len(errs) == 0 {
-		if errs, err = v.checkCluster(ctx, old, ro, req.UserInfo); err != nil {
+		if errs, err = v.checkRights(ctx, ro, req.UserInfo); err != nil {
+			return nil, err
+		}
+	}
+	var warnings []string
+	if len(errs) == 0 {
+		if errs, warnings, err = v.checkWorkload(ctx, old, ro); err != nil {
 			return nil, err
 		}
 	}
 	if len(errs) > 0 {
 		return nil, apierrors.NewInvalid(v1beta1.GroupVersion.WithKind(kind).GroupKind(), ro.Name, errs)
 	}
-	return v.warnings(ro), nil
+	return append(v.warnings(ro), warnings...), nil
 }
 
-// checkCluster looks for rights that the author lacks, and for another Rollout of the same workload.
-func (v Validator) checkCluster(ctx context.Context, old, ro *v1beta1.Rollout, author authenticationv1.UserInfo) (field.ErrorList, error) {
+// checkRights looks for rights that the author lacks.
+func (v Validator) checkRights(ctx context.Context, ro *v1beta1.Rollout, author authenticationv1.UserInfo) (field.ErrorList, error) {
 	needs := []need{{workloadRefPath, "patch", kindOf(ro), ro.Spec.WorkloadRef.Name}}
 	if styleOf(ro, v.driver(ro)) == workload.Canary {
 		needs = append(needs, need{workloadRefPath, "create", kindOf(ro), ""})
 	}
-	errs, err := lacking(ctx, v.Live, author, kind, ro.Namespace, append(needs, routingNeeds(ro)...))
-	if err != nil || len(errs) > 0 || old.Spec.WorkloadRef == ro.Spec.WorkloadRef {
-		return errs, err
+	return lacking(ctx, v.Live, author, kind, ro.Namespace, append(needs, routingNeeds(ro)...))
+}
+
+// checkWorkload checks a valid Rollout against its workload, if that exists, and against the other Rollouts that name it.
+func (v Validator) checkWorkload(ctx context.Context, old, ro *v1beta1.Rollout) (errs field.ErrorList, warnings []string, err error) {
+	driver := v.driver(ro)
+	obj := driver.New()
+	switch err := v.Live.Get(ctx, targetOf(ro).NamespacedName, obj); {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err), ro.Spec.Disabled:
+	case err != nil:
+		warnings = []string{fmt.Sprintf("the Rollout was not checked against its workload, so watch its status: %.300s", err)}
+	default:
+		errs, warnings = validateAgainst(ro, driver, obj), warningsAgainst(ro, driver, obj)
+	}
+	if old.Spec.WorkloadRef == ro.Spec.WorkloadRef {
+		return errs, warnings, nil
 	}
 	others, err := namingLive(ctx, v.Live, targetOf(ro))
-	if len(others) > 0 && others[0].Name != ro.Name {
+	switch {
+	case len(others) == 0, others[0].Name == ro.Name:
+	case held(obj), releasing(others[0]), others[0].DeletionTimestamp != nil:
+		// This may be a renaming. If it were refused, the pruning of the old name would ship the revision.
+		warnings = append(warnings, waitingMessage(others[0]))
+	default:
 		errs = append(errs, taken(ro, others[0]))
 	}
-	return errs, err
+	return errs, warnings, err
 }
 
 // ValidateDelete implements admission.Validator.
@@ -101,6 +127,7 @@ func (Witness) Handle(_ context.Context, req admission.Request) admission.Respon
 
 func witnessStatus(old, status *v1beta1.RolloutStatus, user string) {
 	status.Release, status.Analysis, status.Decisions, status.RequestedBy = old.Release, old.Analysis, old.Decisions, old.RequestedBy
+	status.NeverReady = old.NeverReady
 	if was, is := old.Progress(), status.Progress(); was != nil && is != nil && (was.CurrentStepState != is.CurrentStepState || was.NextStepIndex != is.NextStepIndex) {
 		status.RequestedBy = user
 	}

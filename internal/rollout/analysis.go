@@ -32,7 +32,7 @@ func (p *pass) guard() {
 	if !p.judged() || p.view.Change.Reverted {
 		return
 	}
-	p.plan.Frozen = p.ruling.Hold
+	p.plan.Frozen, p.plan.Failed = p.ruling.Hold, p.ruling.Hold
 	for i := range p.plan.Steps {
 		step := &p.plan.Steps[i]
 		step.Fleeting = false
@@ -91,7 +91,8 @@ func (p *pass) subject(live client.Reader) gate.Subject {
 		Namespace: ro.Namespace, Name: ro.Name, Owner: *metav1.NewControllerRef(ro, v1beta1.GroupVersion.WithKind(kind)), Workload: ro.Spec.WorkloadRef.Name,
 		ID: state.ID, Revision: state.Revision, RevisionLabel: view.HashLabel, NewRevision: view.TemplateHash, StableRevision: view.StableHash,
 		Step: state.Step, Steps: len(p.plan.Steps), Share: p.share(), Place: p.place(), Outcome: state.Outcome,
-		Paused:      p.plan.Paused && state.Phase == release.Stepping || view.Target.Replicas == 0 || p.Wait.For == release.Rollback || p.Wait.Gate == ownPartition,
+		Paused: p.plan.Paused && state.Phase == release.Stepping || view.Target.Replicas == 0 ||
+			p.Wait.For == release.Scale || p.Wait.For == release.Rollback || p.Wait.Gate == ownPartition,
 		ReusesNames: view.Target.Can.Replace, Delayed: p.Wait.For == release.Pods || p.Wait.For == release.Router,
 		Retry: p.orders.Retry && ro.Status.Analysis.Held(), Overrule: p.orders.Skip || p.overruled(),
 		Pods: func(ctx context.Context, role release.Role) ([]corev1.Pod, error) {

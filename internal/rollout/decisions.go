@@ -15,32 +15,40 @@ const maxDecisions = 20
 // orderAnnotations each name a revision, and are removed once they have been read.
 var orderAnnotations = []string{v1beta1.AbortAnnotation, v1beta1.RetryAnnotation, v1beta1.OverruleAnnotation}
 
-// ordersFor reads what people have asked for: in the status, in annotations, and by disabling or deleting.
-func ordersFor(ro *v1beta1.Rollout, view workload.View) release.Orders {
-	orders := release.Orders{
+// readOrders reads what people have asked for: in the status, in annotations, and by disabling or deleting.
+func (p *pass) readOrders() {
+	ro, view, before := p.ro, p.view, p.before()
+	p.orders = release.Orders{
 		Abort: names(ro, view, v1beta1.AbortAnnotation), Retry: names(ro, view, v1beta1.RetryAnnotation),
-		Skip:  view.Marker != nil && view.Marker.SkippedBy != "",
-		Leave: leaving(ro) && !abandons(ro, view),
+		Skip:  p.promoted() || p.fixesBrokenWorkload(),
+		Leave: leaving(ro) && !p.abandons(),
 	}
-	// Handing back would ship a revision that has failed.
-	if ro.Status.Analysis.Held() && ro.Status.Analysis.Revision == view.Revision && view.Marker != nil {
-		orders.Leave = false
+	orders := &p.orders
+	// The write that records an abort on the hold also ends a promotion. A retry that came before it would skip the steps again.
+	if orders.Retry && p.promoted() && before.Phase.Failed() && !abortRecorded(view.Marker, before.Revision) {
+		orders.Retry, p.retryWaits = false, true
 	}
 	// Finishing would update the pods that the owner's own partition keeps. Handing back does not.
 	if orders.Skip && view.Kept > 0 {
 		orders.Skip, orders.Leave = false, true
+	} else if ro.Status.Analysis.Held() && ro.Status.Analysis.Revision == view.Revision && view.Marker != nil {
+		// Handing back would ship a revision that has failed.
+		orders.Leave = false
 	}
 	// What was written about one release says nothing of the next.
-	shown, record := ro.Status.Progress(), ro.Status.Release
-	if shown == nil || record == nil || record.ID != view.Change.ID || record.Revision != view.Revision || release.Phase(record.Phase) != release.Stepping {
-		return orders
+	shown := ro.Status.Progress()
+	if shown == nil || before.ID != view.Change.ID || before.Revision != view.Revision || before.Phase != release.Stepping {
+		return
 	}
 	orders.Approve = shown.CurrentStepState == v1beta1.StepReady
-	if next := shown.NextStepIndex; next != nextStep(ro, record.Step) && next != record.Step+1 && next >= 1 && next <= stepCount(ro) {
+	step, next := int32(before.Step), shown.NextStepIndex
+	if next != nextStep(ro, step) && next != step+1 && next >= 1 && next <= stepCount(ro) {
 		orders.Jump = int(next)
 	}
-	return orders
 }
+
+// promoted reports whether a user has asked for the workload's template to go without steps.
+func (p *pass) promoted() bool { return p.view.Marker != nil && p.view.Marker.SkippedBy != "" }
 
 // names reports whether an annotation names the revision in hand. In the blue-green style that may be one that a newer template waits behind.
 func names(ro *v1beta1.Rollout, view workload.View, annotation string) bool {
@@ -48,9 +56,10 @@ func names(ro *v1beta1.Rollout, view workload.View, annotation string) bool {
 	return named == view.Revision || named != "" && record != nil && named == record.Revision && view.Marker != nil && view.Marker.Style == workload.BlueGreen
 }
 
-// abandons reports whether a Rollout is being deleted and is to leave its workload held.
-func abandons(ro *v1beta1.Rollout, view workload.View) bool {
-	return ro.DeletionTimestamp != nil && !ro.Spec.Disabled && ro.Annotations[v1beta1.KeepHeldAnnotation] == "true" && view.Marker != nil
+// abandons reports whether a Rollout that is disabled or being deleted is to leave its workload held.
+func (p *pass) abandons() bool {
+	keepHeld := p.ro.DeletionTimestamp != nil && !p.ro.Spec.Disabled && p.ro.Annotations[v1beta1.KeepHeldAnnotation] == "true"
+	return p.view.Marker != nil && (keepHeld || p.hasSuccessor)
 }
 
 // decision returns the order that takes effect in this pass, if any does.

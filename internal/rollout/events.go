@@ -36,8 +36,13 @@ func (p *pass) events() []event {
 	case p.idle():
 		events = append(events, normal(string(after.Outcome), p.outcome()))
 	}
-	if d, made := p.decision(); made && d.Action == "Skip" {
+	switch d, made := p.decision(); {
+	case !made || d.Action != "Skip":
+	case p.promoted():
 		events = append(events, warning("StepsSkipped", fmt.Sprintf("%s skipped the steps for revision %s", d.User, after.Revision)))
+	default:
+		events = append(events, warning("StepsSkipped", fmt.Sprintf(
+			"Revision %s goes without steps, since no pod of the stable revision has ever been ready", after.Revision)))
 	}
 	if after.Phase == release.Stepping && after.Stage == release.Pausing && !before.Since.Equal(after.Since) {
 		events = append(events, normal("StepPaused", p.message()))
@@ -55,7 +60,8 @@ func (p *pass) events() []event {
 	if p.idle() && p.phase() == stored.Phase && stored.Phase == v1beta1.PhaseHealthy &&
 		stored.Progress() != nil && stored.Progress().CanaryRevision != p.view.Revision {
 		events = append(events, warning("NotHeld", fmt.Sprintf("Revision %s was not released in steps: when it arrived, "+
-			"the workload had 0 replicas, was OnDelete, kept its rollout-id annotation, was created anew or already served that revision, or Slipway's webhook was not in place", p.view.Revision)))
+			"the workload had no pods and is of a kind that cannot be held then, was OnDelete, "+
+			"kept its rollout-id annotation, was created anew or already served that revision, or Slipway's webhook was not in place", p.view.Revision)))
 	}
 	return events
 }

@@ -85,6 +85,16 @@ func (r *reconciler) keepHistory(ctx context.Context, w workload.Workload, p *pa
 	return err
 }
 
+// closeHistoryAsLeft completes the history of a release that its Rollout no longer runs.
+func (r *reconciler) closeHistoryAsLeft(ctx context.Context, ro *v1beta1.Rollout, now time.Time) {
+	r.attempt(ctx, ro, "HistoryNotWritten", func() error {
+		return r.closeHistory(ctx, r.usable(ro), now, func(h *v1alpha1.RolloutHistory) error {
+			h.Status.Outcome = string(release.Left)
+			return nil
+		})
+	})
+}
+
 // closeHistory completes the history that a Rollout's stored status names, unless that is done.
 func (r *reconciler) closeHistory(ctx context.Context, ro *v1beta1.Rollout, now time.Time, fill func(*v1alpha1.RolloutHistory) error) error {
 	progress, record := ro.Status.Progress(), ro.Status.Release

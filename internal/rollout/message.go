@@ -20,6 +20,8 @@ func (p *pass) message() string {
 		switch {
 		case p.ro.Spec.Disabled:
 			return disabledMessage
+		case p.blocked():
+			return p.fault.Error()
 		case p.State.Revision == p.view.Revision:
 			return p.outcome()
 		default:
@@ -49,6 +51,9 @@ func (p *pass) message() string {
 		text += fmt.Sprintf("; taking back %s beyond the step", pods(extra, "new"))
 	} else if extra > 0 {
 		text += fmt.Sprintf("; the step is exceeded by %s, since %s", pods(extra, "new"), p.view.Irreversible)
+	}
+	if p.trafficErr != nil {
+		text += fmt.Sprintf("; no pod is removed and no route changed, since a read failed: %.600s", p.trafficErr)
 	}
 	for _, note := range append(p.trafficNotes(), p.trouble) {
 		if note != "" && !strings.Contains(text, note) {
@@ -110,11 +115,20 @@ func (p *pass) awaited() string {
 		if p.ruling.Hold {
 			return "paused, since " + p.ruling.Why + "; abort, retry, or approve with --overrule"
 		}
+		if p.fault != nil {
+			return p.fault.Error()
+		}
+		if p.abandons() {
+			return "restoring the routes, and leaving the " + kind + " held"
+		}
 		if p.ro.Spec.Strategy.Paused {
 			return "paused by spec.strategy.paused"
 		}
 		return "paused by the " + kind + "'s own spec.paused"
 	case release.Scale:
+		if p.view.Target.Replicas > 0 {
+			return "the " + kind + "'s only pod stays on the stable revision: scale it above 1, or go on with slipway promote"
+		}
 		if kind == "DaemonSet" {
 			return "the DaemonSet has no pods, since no node fits its nodeSelector, affinity and tolerations"
 		}

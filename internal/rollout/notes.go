@@ -18,6 +18,8 @@ type note struct {
 	trouble string
 	looked  time.Time
 	stalled bool
+	// failingSince is when the reads of the release began to fail, or zero.
+	failingSince time.Time
 }
 
 type notes struct {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -39,7 +40,7 @@ func (t target) key() string { return t.kind.String() + "/" + t.Name }
 // indexed narrows a list from the cache.
 func (t target) indexed() client.ListOption { return client.MatchingFields{targetIndex: t.key()} }
 
-// naming returns the Rollouts that name a workload, oldest first. Should two slip past admission, the oldest has it.
+// naming returns the Rollouts that name a workload. The first has it, and the others wait.
 func naming(ctx context.Context, c client.Reader, t target, options ...client.ListOption) ([]*v1beta1.Rollout, error) {
 	var list v1beta1.RolloutList
 	if err := c.List(ctx, &list, append(options, client.InNamespace(t.Namespace))...); err != nil {
@@ -52,10 +53,26 @@ func naming(ctx context.Context, c client.Reader, t target, options ...client.Li
 		}
 	}
 	slices.SortFunc(found, func(a, b *v1beta1.Rollout) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return found, nil
 }
+
+// rank orders the Rollouts of one workload. One that runs a release keeps it until it has handed it over.
+func rank(ro *v1beta1.Rollout) int {
+	switch {
+	case releasing(ro) && !leaving(ro):
+		return 0
+	case releasing(ro):
+		return 1
+	case !leaving(ro):
+		return 2
+	default:
+		return 3
+	}
+}
+
+func releasing(ro *v1beta1.Rollout) bool { return stateOf(ro.Status.Release).Phase != release.Idle }
 
 // namingLive is naming for a client with no cache. Kubernetes 1.30 cannot select by a field of the spec.
 func namingLive(ctx context.Context, live client.Reader, t target) ([]*v1beta1.Rollout, error) {
@@ -75,29 +92,36 @@ type Owners struct {
 	Cache, Live client.Reader
 }
 
+// first returns the first Rollout of a workload that passes a test and has a valid workloadRef, or nil.
 func (o Owners) first(ctx context.Context, t target, accept func(*v1beta1.Rollout) bool) (*v1beta1.Rollout, error) {
+	accepted := func(ro *v1beta1.Rollout) bool { return accept(ro) && len(o.validateRef(ro)) == 0 }
 	found, err := naming(ctx, o.Cache, t, t.indexed())
-	if err != nil || len(found) == 0 || !accept(found[0]) {
+	if err != nil || !slices.ContainsFunc(found, accepted) {
 		found, err = namingLive(ctx, o.Live, t)
 	}
-	if err != nil || len(found) == 0 || !accept(found[0]) {
+	if i := slices.IndexFunc(found, accepted); i >= 0 {
+		return found[i], nil
+	}
+	return nil, err
+}
+
+// Find is a workload.FindOwner. An invalid Rollout holds changes too.
+func (o Owners) Find(ctx context.Context, kind schema.GroupKind, name types.NamespacedName) (*workload.Claim, error) {
+	ro, err := o.first(ctx, target{kind, name}, func(ro *v1beta1.Rollout) bool { return !leaving(ro) })
+	if ro == nil {
 		return nil, err
 	}
-	return found[0], nil
-}
-
-// Find is a workload.FindOwner.
-func (o Owners) Find(ctx context.Context, kind schema.GroupKind, name types.NamespacedName) (*workload.Owner, workload.Style, error) {
-	ro, err := o.first(ctx, target{kind, name}, func(ro *v1beta1.Rollout) bool { return !leaving(ro) && len(o.validate(ro)) == 0 })
-	if ro == nil {
-		return nil, "", err
+	ro = o.usable(ro)
+	claim := &workload.Claim{Owner: ownerOf(ro), Style: styleOf(ro, o.driver(ro))}
+	if overlaps(ro, o.driver(ro)) {
+		claim.Overlap = overlapFix
 	}
-	return new(ownerOf(ro)), styleOf(ro, o.driver(ro)), nil
+	return claim, nil
 }
 
-// claimed reports whether a Rollout will see to a workload. An invalid one keeps it until told to leave.
+// claimed reports whether a Rollout will see to a workload.
 func (o Owners) claimed(ctx context.Context, driver workload.Driver, obj client.Object) (bool, error) {
-	ro, err := o.first(ctx, target{driver.Kind().GroupKind(), client.ObjectKeyFromObject(obj)}, func(ro *v1beta1.Rollout) bool { return !leaving(ro) || len(o.validate(ro)) == 0 })
+	ro, err := o.first(ctx, target{driver.Kind().GroupKind(), client.ObjectKeyFromObject(obj)}, func(*v1beta1.Rollout) bool { return true })
 	return ro != nil, err
 }
 

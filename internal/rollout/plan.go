@@ -19,8 +19,11 @@ var allPods = intstr.FromString("100%")
 // ownPartition is a gate that never passes. It stands before whatever would update pods that the workload's owner keeps back.
 const ownPartition = "own-partition"
 
-// planFor translates a valid Rollout into a plan for its workload as it is now.
-func planFor(ro *v1beta1.Rollout, view workload.View, count func(intstr.IntOrString) int32) release.Plan {
+// counter returns how many pods a step's replicas stand for in a workload of a size.
+type counter func(replicas intstr.IntOrString, size int32) int32
+
+// planFor translates a usable Rollout into a plan for its workload as it is now.
+func planFor(ro *v1beta1.Rollout, view workload.View, count counter) release.Plan {
 	strategy, n := ro.Spec.Strategy.Active(), view.Target.Replicas
 	// A hold keeps the style that it began with.
 	style, beside := workload.Partition, false
@@ -50,15 +53,27 @@ func planFor(ro *v1beta1.Rollout, view workload.View, count func(intstr.IntOrStr
 	}
 	plan := release.Plan{
 		Final: release.Step{Goals: []release.Goal{final}}, Back: []release.Goal{goal(0, view.Target.Stable)},
-		Hash: planHash(ro), Paused: ro.Spec.Strategy.Paused || view.Paused || abandons(ro, view),
+		Hash: planHash(ro), CountSuperseded: true,
 		StepBack: view.Change.Reverted && view.Target.Can.Replace && !view.Target.Replacing.Backward, NoRestart: style == workload.BlueGreen,
 	}
+	// A workload that its owner has paused would replace no pod after a hand-back either.
+	if routingOf(ro) != nil && !view.Paused {
+		exit := final
+		exit.New -= view.Kept
+		plan.Exit = []release.Goal{exit}
+	}
 	for i, step := range strategy.Steps {
-		g := goal(count(*step.Replicas), view.Target.New)
-		if beside {
+		g := goal(count(*step.Replicas, n), view.Target.New)
+		switch {
+		case beside:
 			g.Total += g.New
+		case g.New < n || n == 0 || plan.StepBack || !keepsStablePod(ro, i, view, count):
+		case view.Target.Can.Replace:
+			g.New--
+		default:
+			g.Total++
 		}
-		planned := release.Step{Goals: []release.Goal{g}, Pause: PauseOf(ro, i)}
+		planned := release.Step{Goals: []release.Goal{g}, Pause: PauseOf(ro, i), NeedsReplicas: g.New == 0}
 		if g.New > n-view.Kept {
 			planned.Before = []string{ownPartition}
 		} else if view.Kept > 0 && i == len(strategy.Steps)-1 {
@@ -68,6 +83,26 @@ func planFor(ro *v1beta1.Rollout, view workload.View, count func(intstr.IntOrStr
 		plan.Steps = append(plan.Steps, planned)
 	}
 	return plan
+}
+
+// keepsStablePod reports whether a step, from 0, must keep a stable pod although its count covers all replicas.
+// Otherwise a small workload, or one that an autoscaler has shrunk, would send every request to a revision that was approved for a part.
+func keepsStablePod(ro *v1beta1.Rollout, i int, view workload.View, count counter) bool {
+	replicas, t := *ro.Spec.Strategy.Active().Steps[i].Replicas, view.Target
+	if replicas == allPods || view.Marker == nil || view.Marker.Same || t.Exclusive {
+		return false
+	}
+	most, share := max(t.Replicas, view.Marker.Checkpoint.MostReplicas), ShareOf(ro, i)
+	splitsRequests := share != nil && (len(share.Matches) > 0 || *share.Weight < 100)
+	switch {
+	case count(replicas, most) < most:
+		return true
+	case t.Can.Replace:
+		// These kinds cannot add a pod, so one that has always had a single pod could take no step at all.
+		return splitsRequests && most > 1
+	default:
+		return splitsRequests || replicas.Type == intstr.String
+	}
 }
 
 // complete reports whether the new pods can stand in for the whole workload.

@@ -20,7 +20,10 @@ type StepPreview struct {
 // Preview returns the steps of a valid Rollout for a workload of a size, from the plan that the engine would get.
 func (c Config) Preview(ro *v1beta1.Rollout, replicas int32) []StepPreview {
 	driver := c.driver(ro)
-	view := workload.View{Marker: &workload.Marker{Style: styleOf(ro, driver)}, Target: release.Target{Replicas: replicas}}
+	view := workload.View{
+		Marker: &workload.Marker{Style: styleOf(ro, driver)},
+		Target: release.Target{Replicas: replicas, Can: release.Abilities{Replace: workload.ReplacesPods(driver)}},
+	}
 	var steps []StepPreview
 	for i, step := range planFor(ro, view, workload.Counter(driver, view)).Steps {
 		goal := step.Goals[0]

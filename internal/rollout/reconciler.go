@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,12 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/gate"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/traffic"
-	"github.com/slipway-dev/slipway/internal/versioned"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -70,21 +67,20 @@ func result(after time.Duration, err error) (reconcile.Result, error) {
 func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (time.Duration, error) {
 	// The API keeps microseconds, and a time must compare equal once stored.
 	now := r.clock.Now().Truncate(time.Microsecond)
-	faults := r.validate(ro)
+	if len(r.validateRef(ro)) > 0 {
+		return 0, r.standBy(ctx, ro, blockedStatus(ro, r.validate(ro).ToAggregate(), now))
+	}
 	rivals, err := naming(ctx, r, targetOf(ro), targetOf(ro).indexed(), client.DisableReadYourWritesConsistency)
 	if err != nil {
 		return 0, err
 	}
 	if len(rivals) > 0 && rivals[0].Name != ro.Name {
-		faults = append(faults, taken(ro, rivals[0]))
-	}
-	if len(faults) > 0 {
-		return 0, r.standBy(ctx, ro, blockedStatus(ro, faults.ToAggregate(), now))
+		return r.Timers.Recheck, r.standBy(ctx, ro, waitingStatus(ro, rivals[0], now))
 	}
 	if ro.DeletionTimestamp == nil {
 		if err := r.editMetadata(ctx, ro, func() {
 			controllerutil.AddFinalizer(ro, v1beta1.Finalizer)
-			ro.Annotations[v1beta1.HashAnnotation] = planHash(ro)
+			ro.Annotations[v1beta1.HashAnnotation] = planHash(r.usable(ro))
 		}); err != nil {
 			return 0, err
 		}
@@ -92,55 +88,51 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (time.D
 
 	driver := r.driver(ro)
 	if served, err := r.watch(driver); err != nil {
-		return 0, err
+		return r.cannotObserve(ctx, ro, err, now)
 	} else if !served {
-		return r.Timers.Poll, r.standBy(ctx, ro, initialStatus(ro, false))
+		return r.Timers.Poll, r.standBy(ctx, ro, r.initialStatus(ro, false, now))
 	}
 	obj, err := r.workloadOf(ctx, ro, driver)
-	if apierrors.IsNotFound(err) || err == nil && obj.GetDeletionTimestamp() != nil {
-		r.attempt(ctx, ro, "HistoryNotWritten", func() error {
-			return r.closeHistory(ctx, ro, now, func(h *v1alpha1.RolloutHistory) error {
-				h.Status.Outcome = string(release.Left)
-				return nil
-			})
-		})
+	successor := successorOf(ro, rivals)
+	switch {
+	case apierrors.IsNotFound(err), err == nil && obj.GetDeletionTimestamp() != nil:
+		r.closeHistoryAsLeft(ctx, ro, now)
 		if err := r.sweep(ctx, ro.Namespace, traffic.Owner{Kind: kind, Name: ro.Name}); err != nil {
 			return 0, err
 		}
-		return 0, r.standBy(ctx, ro, initialStatus(ro, true))
-	} else if err != nil {
-		return 0, err
+		return 0, r.standBy(ctx, ro, r.initialStatus(ro, true, now))
+	case err != nil:
+		return r.cannotObserve(ctx, ro, err, now)
+	case workload.HeldByKruise(obj):
+		return r.cannotObserve(ctx, ro, &workload.BlockedError{Cause: ErrHeldByKruise}, now)
+	case workload.Restoring(obj):
+		message := fmt.Sprintf("%s %s was restored in mid-release: waiting for it to start on its stable revision", driver.Kind().Kind, obj.GetName())
+		return 0, r.saveStatus(ctx, ro, waitingForWorkloadStatus(ro, v1beta1.ReasonInitializing, message, now))
+	case successor != nil && held(obj) && canHandOver(ro, successor):
+		return 0, r.handOver(ctx, ro, successor, now)
 	}
-	if workload.HeldByKruise(obj) {
-		return 0, r.standBy(ctx, ro, blockedStatus(ro, fmt.Errorf("%s %s: %w", driver.Kind().Kind, obj.GetName(), ErrHeldByKruise), now))
+
+	p := &pass{ro: r.usable(ro), hasSuccessor: successor != nil, now: now}
+	if faults := append(r.validate(ro), validateAgainst(p.ro, driver, obj)...); len(faults) > 0 {
+		p.fault = faults.ToAggregate()
 	}
-	w, p, err := r.observe(ctx, ro, driver, obj, now)
-	if _, passing := errors.AsType[*url.Error](err); passing || ctx.Err() != nil {
-		return 0, err
-	} else if err != nil {
-		blocked := blockedStatus(ro, fmt.Errorf("%s %s: %w", driver.Kind().Kind, obj.GetName(), err), now)
-		// What the API server refused it may yet allow, so a Rollout that is being deleted stays to finish its work.
-		if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
-			return 0, errors.Join(err, r.saveStatus(ctx, ro, blocked))
-		}
-		// It also stays for the later Slipway that can read its workload or its routes.
-		if _, newer := errors.AsType[*versioned.NewerError](err); newer {
-			return r.Timers.Recheck, r.saveStatus(ctx, ro, blocked)
-		}
-		return r.Timers.Recheck, r.standBy(ctx, ro, blocked)
+	w, err := r.observe(ctx, p, driver, obj)
+	if err != nil {
+		return r.cannotObserve(ctx, ro, err, now)
 	}
-	if err := r.carryOut(ctx, ro, driver, w, p); err != nil {
-		return 0, err
+	r.notes.of(ro).failingSince = time.Time{}
+	if err := r.carryOut(ctx, ro, driver, w, p); err != nil || p.retryWaits {
+		return p.After, err
 	}
-	return p.After, r.editMetadata(ctx, ro, func() {
+	return p.After, errors.Join(p.trafficErr, r.editMetadata(ctx, ro, func() {
 		for _, order := range orderAnnotations {
 			delete(ro.Annotations, order)
 		}
 		delete(ro.Annotations, v1beta1.OrderedByAnnotation)
-		if ro.DeletionTimestamp != nil && (p.idle() || abandons(ro, p.view) && !p.busy() && p.routing.record() == nil) {
+		if ro.DeletionTimestamp != nil && (p.idle() || p.abandons() && !p.hasSuccessor && !p.busy() && p.trafficRecord() == nil) {
 			controllerutil.RemoveFinalizer(ro, v1beta1.Finalizer)
 		}
-	}, p.refusedOrders()...)
+	}, p.refusedOrders()...))
 }
 
 // workloadOf reads a Rollout's workload. One that is missing or older than the status says has been deleted, unless the cache lags.
@@ -159,12 +151,14 @@ func (r *reconciler) workloadOf(ctx context.Context, ro *v1beta1.Rollout, driver
 	return obj, nil
 }
 
-// observe looks at a workload and decides what to do.
-func (r *reconciler) observe(ctx context.Context, ro *v1beta1.Rollout, driver workload.Driver, obj client.Object, now time.Time) (workload.Workload, *pass, error) {
+// observe looks at a workload and has the pass decide what to do.
+func (r *reconciler) observe(ctx context.Context, p *pass, driver workload.Driver, obj client.Object) (workload.Workload, error) {
+	ro := p.ro
 	phase, shown := stateOf(ro.Status.Release).Phase, ro.Status.Progress()
 	o := workload.Options{
-		Now: now, Finishing: phase == release.Finishing, StepBack: stepsBack(ro) && routingOf(ro) == nil && driver.StepsBack() && styleOf(ro, driver) == workload.Partition,
-		Quick: phase == release.Idle && obj.GetAnnotations()[workload.HoldAnnotation] == "" &&
+		Now: p.now, Finishing: phase == release.Finishing,
+		StepBack: stepsBack(ro) && routingOf(ro) == nil && driver.StepsBack() && styleOf(ro, driver) == workload.Partition,
+		Quick: phase == release.Idle && !held(obj) &&
 			shown != nil && shown.PodTemplateHash != "" && shown.ObservedWorkloadGeneration == obj.GetGeneration(),
 	}
 	if canary := ro.Spec.Strategy.Canary; canary != nil && canary.PatchPodTemplateMetadata != nil {
@@ -172,23 +166,22 @@ func (r *reconciler) observe(ctx context.Context, ro *v1beta1.Rollout, driver wo
 	}
 	w, err := driver.Open(ctx, r.Clients, obj, o)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	rt, err := r.openRouting(ctx, ro, w.View())
-	if err != nil {
-		return nil, nil, err
+	ro.Status.Analysis = storedAnalysis(&ro.Status, w.View(), p.now)
+	if p.round, err = r.keeper.Open(ctx, ro, ro.Status.Analysis); err != nil {
+		return nil, err
 	}
-	round, err := r.keeper.Open(ctx, ro, ro.Status.Analysis)
-	if err != nil {
-		return nil, nil, err
+	if p.routing, p.trafficErr = r.openRouting(ctx, ro, w.View()); p.trafficErr != nil {
+		p.routing = routing{}
 	}
-	p := decide(ro, w, rt, round, now)
+	p.start(w)
 	for again := true; again; again = r.judge(ctx, w, p) {
 		// In the canary style, other pods are the new ones once the steps are over.
-		if m := p.view.Marker; m != nil && m.Style == workload.Canary && o.Finishing != (p.State.Phase == release.Finishing) {
+		if m := p.view.Marker; m != nil && m.Style == workload.Canary && o.Finishing != p.updatesAllPods() {
 			o.Finishing = !o.Finishing
 			if w, err = driver.Open(ctx, r.Clients, obj, o); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			p.decide(w, p.State, release.Orders{Leave: p.orders.Leave})
 		}
@@ -196,7 +189,16 @@ func (r *reconciler) observe(ctx context.Context, ro *v1beta1.Rollout, driver wo
 	if p.view.Poll && (p.Wait.For == release.Pods || p.busy() || !p.view.Target.Can.Replace || p.view.Target.Replacing.Strays.Pods > 0) {
 		p.wake(r.Timers.Poll)
 	}
-	return w, p, r.route(ctx, w, p)
+	if n := p.neverReady; n != nil && n.BrokenAfter != nil && p.view.Marker != nil && n.BrokenAfter.After(p.now) {
+		p.wake(n.BrokenAfter.Sub(p.now))
+	}
+	if err = p.trafficErr; err == nil {
+		err = r.route(ctx, w, p)
+	}
+	if err != nil {
+		return w, p.withoutTraffic(err)
+	}
+	return w, nil
 }
 
 // carryOut stores a decision and acts on it.

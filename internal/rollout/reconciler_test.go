@@ -3,6 +3,9 @@ package rollout
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,34 +13,55 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/clock"
+	"k8s.io/client-go/tools/events"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
-func TestADeletedRolloutOutlastsAnErrorOfTheAPIServer(t *testing.T) {
-	ro, scheme := &newScene(t).ro, runtime.NewScheme()
-	ro.DeletionTimestamp, ro.Finalizers = new(metav1.NewTime(t0)), []string{v1beta1.Finalizer}
-	if err := errors.Join(v1beta1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
-		t.Fatal(err)
-	}
-	c := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(ro).WithObjects(ro, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: ro.Name}}).
-		WithInterceptorFuncs(interceptor.Funcs{List: func(_ context.Context, _ client.WithWatch, list client.ObjectList, _ ...client.ListOption) error {
+func TestAFailedReadStallsNoReleaseAndLetsNoDeletedRolloutGo(t *testing.T) {
+	for name, failure := range map[string]error{
+		"429":        apierrors.NewTooManyRequests("busy", 1),
+		"500":        apierrors.NewInternalError(errors.New("etcd")),
+		"403":        apierrors.NewForbidden(appsv1.Resource("replicasets"), "", errors.New("no role yet")),
+		"a cut body": fmt.Errorf("unexpected error when reading response body: %w", io.ErrUnexpectedEOF),
+	} {
+		ro, scheme := &newScene(t).ro, runtime.NewScheme()
+		ro.DeletionTimestamp, ro.Finalizers = new(metav1.NewTime(t0)), []string{v1beta1.Finalizer}
+		if err := errors.Join(v1beta1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
+			t.Fatal(err)
+		}
+		failLists := func(_ context.Context, _ client.WithWatch, list client.ObjectList, _ ...client.ListOption) error {
 			if _, rollouts := list.(*v1beta1.RolloutList); rollouts {
 				return nil
 			}
-			return apierrors.NewTooManyRequests("busy", 1)
-		}}).Build()
-	r := &reconciler{Clients: workload.Clients{Client: c, Live: c}, clock: clock.RealClock{}, watch: func(workload.Driver) (bool, error) { return true, nil }}
-	if _, err := r.reconcile(t.Context(), ro); !apierrors.IsTooManyRequests(err) {
-		t.Errorf("want the error, so that it is tried again; got %v", err)
-	}
-	if err := c.Get(t.Context(), client.ObjectKeyFromObject(ro), ro); err != nil {
-		t.Errorf("the Rollout was let go: %v", err)
+			return failure
+		}
+		c := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(ro).WithInterceptorFuncs(interceptor.Funcs{List: failLists}).
+			WithObjects(ro, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: ro.Name}}).Build()
+		now := clocktesting.NewFakePassiveClock(t0)
+		r := &reconciler{
+			Config: Config{Timers: timers.Defaults()}, Clients: workload.Clients{Client: c, Live: c}, clock: now, events: &events.FakeRecorder{},
+			watch: func(workload.Driver) (bool, error) { return true, nil },
+		}
+		// An error that passes leaves no trace, and one that lasts is named in the message.
+		for _, named := range []bool{false, true} {
+			if _, err := r.reconcile(t.Context(), ro); !errors.Is(err, failure) {
+				t.Errorf("%s: want the error, so that it is tried again; got %v", name, err)
+			}
+			if err := c.Get(t.Context(), client.ObjectKeyFromObject(ro), ro); err != nil {
+				t.Fatalf("%s: the Rollout was let go: %v", name, err)
+			}
+			if ro.Status.Is(v1beta1.ConditionStalled) || ro.Status.Release == nil || strings.Contains(ro.Status.Message, failure.Error()) != named {
+				t.Errorf("%s: the status is %+v", name, ro.Status)
+			}
+			now.SetTime(t0.Add(time.Minute))
+		}
 	}
 }
 

@@ -118,7 +118,7 @@ func (p *pass) decideTraffic(in traffic.Intent) traffic.Decision {
 
 // intent translates the engine's route for the routers.
 func (p *pass) intent(route release.Route) traffic.Intent {
-	if abandons(p.ro, p.view) {
+	if p.abandons() {
 		route = release.Route{} // the canary Service goes with the Rollout
 	}
 	t := p.view.Target
@@ -129,7 +129,7 @@ func (p *pass) intent(route release.Route) traffic.Intent {
 		Carry:  int32(min(100, 100*int64(min(t.Stable.Available, t.Stable.Want))/int64(max(1, t.Replicas-p.plan.Back[0].Unavailable)))),
 		Probed: p.judged(), Returning: t.Can.TakeBack && !p.ro.Status.Is(v1beta1.ConditionStalled),
 		HashLabel: p.view.HashLabel, StableHash: p.view.StableHash, New: p.routing.newLabels(p.ro, p.view),
-		MayEmpty: t.Can.Replace || t.Replicas == 0,
+		MayEmpty: t.Can.Replace || t.Exclusive || t.Replicas == 0,
 	}
 	if route.Step == 0 {
 		return in

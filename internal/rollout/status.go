@@ -20,10 +20,10 @@ var stepStates = map[release.Stage]v1beta1.StepState{
 func (p *pass) status() v1beta1.RolloutStatus {
 	status := v1beta1.RolloutStatus{
 		ObservedGeneration: p.ro.Generation, Phase: p.phase(), Message: p.message(), Release: recordOf(p.State),
-		Decisions: p.decisions(), Analysis: p.analysis(),
+		Decisions: p.decisions(), Analysis: p.analysis(), NeverReady: p.neverReady,
 	}
 	if status.Release != nil {
-		status.Release.History, status.Release.Traffic = p.historyName(), p.routing.record()
+		status.Release.History, status.Release.Traffic = p.historyName(), p.trafficRecord()
 	}
 	progress := p.progress()
 	progress.Message = status.Message
@@ -41,6 +41,8 @@ func (p *pass) phase() v1beta1.Phase {
 		return v1beta1.PhaseDisabled
 	case p.ro.Spec.Disabled:
 		return v1beta1.PhaseDisabling
+	case p.idle() && p.fault != nil && cmp.Or(p.ro.Status.Phase, v1beta1.PhaseInitial) == v1beta1.PhaseInitial:
+		return v1beta1.PhaseInitial
 	case p.idle():
 		return v1beta1.PhaseHealthy
 	default:
@@ -120,11 +122,13 @@ func (p *pass) conditions(message string) []v1beta1.Condition {
 		add(v1beta1.ConditionStalled, true, v1beta1.ReasonAborted, message)
 	case p.ruling.Hold:
 		add(v1beta1.ConditionStalled, true, p.analysis().Failure.Reason, message)
+	case p.blocked():
+		add(v1beta1.ConditionStalled, true, v1beta1.ReasonInvalid, message)
 	case p.Wait.For == release.Rollback:
 		add(v1beta1.ConditionStalled, true, v1beta1.ReasonRollbackNeeded, message)
 	case p.Stalled:
 		add(v1beta1.ConditionStalled, true, v1beta1.ReasonDeadlineExceeded, message)
-	case !p.idle():
+	case !p.idle() && !p.asleep():
 		add(v1beta1.ConditionReconciling, true, reason, message)
 	}
 	switch {
@@ -135,6 +139,11 @@ func (p *pass) conditions(message string) []v1beta1.Condition {
 		add(v1beta1.ConditionTerminating, true, v1beta1.ReasonInTerminating, message)
 	}
 	return conditions
+}
+
+// blocked reports whether a fault of the Rollout keeps this release, or the next, from its steps.
+func (p *pass) blocked() bool {
+	return p.fault != nil && !leaving(p.ro) && (p.idle() || p.State.Phase == release.Stepping)
 }
 
 func (p *pass) progressReason() string {
@@ -180,7 +189,7 @@ func stamped(conditions []v1beta1.Condition, old *v1beta1.RolloutStatus, now tim
 }
 
 // initialStatus is that of a Rollout whose workload does not exist.
-func initialStatus(ro *v1beta1.Rollout, kindServed bool) v1beta1.RolloutStatus {
+func (c Config) initialStatus(ro *v1beta1.Rollout, kindServed bool, now time.Time) v1beta1.RolloutStatus {
 	ref := ro.Spec.WorkloadRef
 	status := v1beta1.RolloutStatus{
 		ObservedGeneration: ro.Generation, Phase: v1beta1.PhaseInitial,
@@ -191,6 +200,10 @@ func initialStatus(ro *v1beta1.Rollout, kindServed bool) v1beta1.RolloutStatus {
 	}
 	if ro.Spec.Disabled {
 		status.Phase, status.Message = v1beta1.PhaseDisabled, disabledMessage
+	} else if faults := c.validate(ro); len(faults) > 0 {
+		status.Message = faults.ToAggregate().Error()
+		stalled := condition(v1beta1.ConditionStalled, true, v1beta1.ReasonInvalid, status.Message)
+		status.Conditions = stamped([]v1beta1.Condition{stalled}, &ro.Status, now)
 	}
 	return status
 }

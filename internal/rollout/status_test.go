@@ -39,8 +39,16 @@ type scene struct {
 	view workload.View
 }
 
-func (s *scene) View() workload.View                 { return s.view }
-func (s *scene) Count(step intstr.IntOrString) int32 { return workload.Scaled(&step, 10, true) }
+func (s *scene) View() workload.View { return s.view }
+func (s *scene) Count(step intstr.IntOrString, size int32) int32 {
+	return min(size, workload.Scaled(&step, size, true))
+}
+
+func (s *scene) decide(now time.Time) *pass {
+	p := &pass{ro: s.ro.DeepCopy(), now: now}
+	p.start(s)
+	return p
+}
 
 func up(n int32) release.Group { return release.Group{Want: n, Pods: n, Ready: n, Available: n} }
 
@@ -134,14 +142,14 @@ func TestStatus(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			c.given(s)
-			p := decide(&s.ro, s, routing{}, nil, t0)
+			p := s.decide(t0)
 			if got := summary(p); got != c.want {
 				t.Errorf("\n got %s\nwant %s", got, c.want)
 			}
 
 			// Deciding again a moment later finds nothing new to write or tell.
 			s.ro.Status, s.ro.Annotations = p.status(), nil
-			again := decide(&s.ro, s, routing{}, nil, t0.Add(time.Second))
+			again := s.decide(t0.Add(time.Second))
 			if !apiequality.Semantic.DeepEqual(again.status(), s.ro.Status) || len(again.events()) > 0 {
 				t.Errorf("the second pass gives %s", summary(again))
 			}

@@ -39,9 +39,6 @@ func styleOf(ro *v1beta1.Rollout, driver workload.Driver) workload.Style {
 // validate checks a Rollout. It repeats the schema, which covers neither v1alpha1 nor objects that were stored under another.
 func (c Config) validate(ro *v1beta1.Rollout) field.ErrorList {
 	errs := c.validateRef(ro)
-	if t := targetOf(ro); t.NamespacedName == c.Manager && t.Name != "" && t.kind.Kind == "Deployment" {
-		errs = append(errs, field.Forbidden(workloadRefPath, "this is Slipway's own Deployment, which must never wait on Slipway: leave it to a rolling update"))
-	}
 	strategy, style, path := ro.Spec.Strategy.Active(), styleOf(ro, c.driver(ro)), stylePath(ro)
 	if strategy == nil {
 		return append(errs, field.Required(strategyPath, "set exactly one of canary and blueGreen"))
@@ -108,6 +105,9 @@ func (c Config) validateRef(ro *v1beta1.Rollout) field.ErrorList {
 	if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
 		errs = append(errs, field.Invalid(workloadRefPath.Child("name"), fmt.Sprintf("%.80s", ref.Name),
 			"use the workload's metadata.name: lower-case letters, digits, '-' and '.', at most 253"))
+	}
+	if t := targetOf(ro); t.NamespacedName == c.Manager && t.Name != "" && t.kind.Kind == "Deployment" {
+		errs = append(errs, field.Forbidden(workloadRefPath, "this is Slipway's own Deployment, which must never wait on Slipway: leave it to a rolling update"))
 	}
 	return errs
 }

@@ -66,7 +66,8 @@ func WitnessWebhooks(to admissionv1.WebhookClientConfig, username string) []admi
 	return []admissionv1.MutatingWebhook{
 		shared,
 		hook("records", admissionv1.Fail, 10,
-			changed("?status.?release")+" || "+changed("?status.?analysis")+" || "+changed("?status.?decisions")+" || "+changed("?status.?requestedBy"),
+			changed("?status.?release")+" || "+changed("?status.?analysis")+" || "+changed("?status.?decisions")+" || "+
+				changed("?status.?requestedBy")+" || "+changed("?status.?neverReady"),
 			specChanged+" || "+annotationChanged(authz.AuthorAnnotation)+" || "+annotationChanged(v1beta1.OrderedByAnnotation)),
 		hook("orders", admissionv1.Ignore, 2, "true",
 			"oldObject != null && ("+annotationChanged(v1beta1.AbortAnnotation)+" || "+annotationChanged(v1beta1.RetryAnnotation)+" || "+annotationChanged(v1beta1.OverruleAnnotation)+")"),

@@ -35,7 +35,8 @@ func (p *pass) updateMarker(hold *release.Hold) bool {
 	if m == nil {
 		return false
 	}
-	m.Owner, m.Abandoned = ownerOf(p.ro), abandons(p.ro, p.view)
+	m.Owner, m.Abandoned = ownerOf(p.ro), p.abandons()
+	p.recordFailure(m)
 	if hold != nil {
 		m.SetHold(*hold)
 	}
@@ -48,13 +49,14 @@ func (p *pass) updateMarker(hold *release.Hold) bool {
 		}
 	}
 	m.Step = step
+	p.recordStep(m)
 	return hold != nil || m.Changed(p.view.Object)
 }
 
 func (p *pass) stepInForce() workload.Step {
 	var step workload.Step
 	switch {
-	case p.State.Phase == release.Finishing:
+	case p.updatesAllPods():
 		step.Replicas = allPods
 	case p.State.Phase == release.Stepping && p.State.Reached > 0 && p.State.Reached <= len(p.plan.Steps):
 		step.Replicas = *p.ro.Spec.Strategy.Active().Steps[p.State.Reached-1].Replicas
@@ -62,7 +64,7 @@ func (p *pass) stepInForce() workload.Step {
 		return step
 	}
 	// Only a Deployment in the partition style has an annotation for the counts.
-	if !p.view.Target.Can.Replace && p.view.Marker.Style == workload.Partition {
+	if !p.view.Target.Can.Replace && p.view.Marker.Style == workload.Partition && p.Goals != nil {
 		step.Expected, step.Ready = p.Goals[0].New, p.view.Target.New.Ready
 	}
 	return step

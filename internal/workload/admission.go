@@ -21,8 +21,16 @@ import (
 	"github.com/slipway-dev/slipway/internal/release"
 )
 
-// FindOwner returns the owner that releases a workload, or nil, and its style. It must not miss one that was created a moment ago.
-type FindOwner func(ctx context.Context, kind schema.GroupKind, workload types.NamespacedName) (*Owner, Style, error)
+// Claim is an owner that releases a workload, and how it does that.
+type Claim struct {
+	Owner
+	Style Style
+	// Overlap is set if the owner runs old and new pods at the same time, and tells a user how to change that.
+	Overlap string
+}
+
+// FindOwner returns the owner that releases a workload, or nil. It must not miss one that was created a moment ago.
+type FindOwner func(ctx context.Context, kind schema.GroupKind, workload types.NamespacedName) (*Claim, error)
 
 // Admission holds changes of workloads, in the write that makes them.
 type Admission struct {
@@ -69,10 +77,13 @@ func (a *Admission) Handle(ctx context.Context, req admission.Request) admission
 		return admission.Denied(err.Error())
 	}
 	response := admission.PatchResponseFromRaw([]byte(before), []byte(toJSON(w.obj)))
-	if m, _ := ReadMarker(w.obj); m != nil && !sameTemplate(driver.template(w.old), driver.template(w.obj)) {
-		return response.WithWarnings(driver.cautions(w.old, w.obj, m)...)
+	if m, _ := ReadMarker(w.obj); m == nil || req.Operation == admissionv1.Create || sameTemplate(driver.template(w.old), driver.template(w.obj)) {
+		return response
 	}
-	return response
+	if err := CheckTemplateSize(driver, w.obj); err != nil {
+		response = response.WithWarnings("once this template is released, the next change will be refused: " + err.Error())
+	}
+	return response.WithWarnings(driver.cautions(w.old, w.obj)...)
 }
 
 var errOwnerUnknown = errors.New("cannot tell whether a Rollout names this workload")
@@ -103,7 +114,7 @@ func (a *Admission) admit(ctx context.Context, req admission.Request, w write) e
 		w.driver.restore(w)
 		dropAnnotations(w.obj, holdAnnotations...)
 	}
-	dropAnnotations(w.obj, HoldAnnotation)
+	dropAnnotations(w.obj, HoldAnnotation, checkpointAnnotation, deferredAnnotation)
 
 	marker, managed := w.held, Managed(w.old) || a.planOwner(w) != nil
 	switch {
@@ -113,6 +124,8 @@ func (a *Admission) admit(ctx context.Context, req admission.Request, w write) e
 		if marker, err = a.ownersWrite(ctx, req, w); err != nil {
 			return err
 		}
+	default:
+		marker = restoredMarker(w)
 	}
 	setManaged(w.driver, w.obj, managed || marker != nil)
 	if marker != nil {
@@ -120,7 +133,11 @@ func (a *Admission) admit(ctx context.Context, req admission.Request, w write) e
 			return err
 		}
 		w.driver.lay(w.obj, marker)
-		setAnnotation(w.obj, HoldAnnotation, toJSON(marker))
+		for key, value := range marker.annotations() {
+			if value != "" {
+				setAnnotation(w.obj, key, value)
+			}
+		}
 		setAnnotation(w.obj, inProgressAnnotation, toJSON(map[string]string{"rolloutName": marker.Owner.Name}))
 	}
 	return nil
@@ -149,6 +166,11 @@ func (a *Admission) ownersWrite(ctx context.Context, req admission.Request, w wr
 		return nil, errors.New("spec.template: only fields that are newer than this Slipway changed, so it cannot tell the two revisions apart: " +
 			"change a pod annotation as well, or upgrade Slipway")
 	}
+	if Recreates(w.obj) && !Recreates(w.old) {
+		if _, err := a.claim(ctx, w); err != nil {
+			return nil, err
+		}
+	}
 	changed := !sameTemplate(w.driver.template(w.old), w.driver.template(w.obj))
 	triggered, marker := w.sets(triggerAnnotation), w.held
 	switch {
@@ -156,9 +178,9 @@ func (a *Admission) ownersWrite(ctx context.Context, req admission.Request, w wr
 		// What was let through was for the release before.
 		marker.Allowance, marker.SkippedBy, marker.Same = marker.allowanceFor(w.driver.template(w.obj)), "", marker.Same && !changed
 		if triggered {
-			marker.ID = w.holdID()
+			marker.ID, marker.Checkpoint.Step = w.holdID(), 0
 		}
-	case marker != nil, !w.driver.holdable(w.old, w.obj), HeldByKruise(w.old):
+	case marker != nil, !w.driver.holdable(w.old, w.obj, a.planOwner(w) == nil), HeldByKruise(w.old):
 	case triggered, (w.obj.GetAnnotations()[triggerAnnotation] == "" || a.planOwner(w) != nil) && (changed || w.driver.resumes(w.old, w.obj)):
 		if marker, err = a.newMarker(ctx, w, oldTemplate); err != nil {
 			return nil, err
@@ -176,18 +198,24 @@ func (w write) sets(annotation string) bool {
 	return value != "" && value != w.old.GetAnnotations()[annotation]
 }
 
-func (w write) holdID() string {
-	return fmt.Sprintf("%.8s-%s", w.old.GetUID(), w.old.GetResourceVersion())
+func (w write) holdID() string { return holdIDPrefix(w.old) + w.old.GetResourceVersion() }
+
+func holdIDPrefix(obj client.Object) string { return fmt.Sprintf("%.8s-", obj.GetUID()) }
+
+// claim returns the workload's owner, or nil. It fails if that owner could not release the workload as the write leaves it.
+func (a *Admission) claim(ctx context.Context, w write) (*Claim, error) {
+	claim, err := a.owner(ctx, w)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errOwnerUnknown, err)
+	}
+	return claim, refuseOverlap(w, claim)
 }
 
 // newMarker returns the marker of a release that starts, or nil if the workload has no owner or nothing to release.
 func (a *Admission) newMarker(ctx context.Context, w write, oldTemplate json.RawMessage) (*Marker, error) {
-	owner, style, err := a.owner(ctx, w)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errOwnerUnknown, err)
-	}
-	if owner == nil {
-		return nil, nil
+	claim, err := a.claim(ctx, w)
+	if err != nil || claim == nil {
+		return nil, err
 	}
 	hash, template, err := w.driver.stable(ctx, a.Live, w.old)
 	if err != nil {
@@ -202,9 +230,11 @@ func (a *Admission) newMarker(ctx context.Context, w write, oldTemplate json.Raw
 	}
 	stable, err := newStableRevision(hash, oldTemplate)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the running %w", err)
 	}
-	return &Marker{
-		Version: markerVersion, ID: w.holdID(), Owner: *owner, Style: style, Same: same, Mode: release.Moving, Stable: stable,
-	}, nil
+	m := &Marker{Version: markerVersion, ID: w.holdID(), Owner: claim.Owner, Style: claim.Style, Same: same, Mode: release.Moving, Stable: stable}
+	if claim.Kind != PlanKind {
+		m.Checkpoint.MostReplicas = w.driver.replicas(w.old)
+	}
+	return m, nil
 }

@@ -44,8 +44,8 @@ type server struct {
 }
 
 func newServer(t testing.TB) *server {
-	return &server{t: t, stored: []byte(plain), owner: func(context.Context, schema.GroupKind, types.NamespacedName) (*Owner, Style, error) {
-		return &Owner{Kind: "Rollout", Name: "web"}, Partition, nil
+	return &server{t: t, stored: []byte(plain), owner: func(context.Context, schema.GroupKind, types.NamespacedName) (*Claim, error) {
+		return &Claim{Owner: Owner{Kind: "Rollout", Name: "web"}}, nil
 	}}
 }
 
@@ -116,11 +116,11 @@ func (s deploymentSettings) String() string {
 }
 
 func TestWhatStartsAHold(t *testing.T) {
-	nobody := func(context.Context, schema.GroupKind, types.NamespacedName) (*Owner, Style, error) {
-		return nil, "", nil
+	nobody := func(context.Context, schema.GroupKind, types.NamespacedName) (*Claim, error) {
+		return nil, nil
 	}
-	unknown := func(context.Context, schema.GroupKind, types.NamespacedName) (*Owner, Style, error) {
-		return nil, "", errors.New("timeout")
+	unknown := func(context.Context, schema.GroupKind, types.NamespacedName) (*Claim, error) {
+		return nil, errors.New("timeout")
 	}
 	var noise strings.Builder
 	for range 5000 {
@@ -134,7 +134,7 @@ func TestWhatStartsAHold(t *testing.T) {
 		"a new template":                             {patch: newImage, want: "held"},
 		"scaling":                                    {patch: `{spec: {replicas: 3}}`},
 		"a workload with no owner":                   {patch: newImage, owner: nobody},
-		"no pods to protect":                         {given: `{spec: {replicas: 0}}`, patch: newImage},
+		"a new template at 0 replicas":               {given: `{spec: {replicas: 0}}`, patch: newImage, want: "held"},
 		"a resume of the same pods":                  {given: `{spec: {paused: true}}`, patch: `{spec: {paused: false}}`},
 		"a marker from a user":                       {patch: `{metadata: {annotations: {slipway.dev/hold: '{"version":1,"mode":"moving"}'}}}`},
 		"a failed lookup refuses a managed workload": {patch: newImage, owner: unknown, want: "cannot tell whether"},

@@ -13,19 +13,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Counter returns the Count of a workload of which only the size and the style are known.
-func Counter(driver Driver, view View) func(intstr.IntOrString) int32 {
+// Counter returns the Count of a workload of which only the style is known.
+func Counter(driver Driver, view View) func(intstr.IntOrString, int32) int32 {
 	if _, isDeployment := driver.(deploymentDriver); isDeployment {
 		return (&deployment{view: view}).Count
 	}
-	return (&replaced{view: view}).Count
+	return (&replaced{}).Count
 }
 
 // Template returns a workload's pod template.
 func Template(driver Driver, obj client.Object) *corev1.PodTemplateSpec { return driver.template(obj) }
 
-// Revision identifies a workload's pod template, as a Rollout's status does.
-func Revision(driver Driver, obj client.Object) string { return digest(driver.template(obj)) }
+// Revision identifies the pod template that a workload's owner gave it, as a Rollout's status does.
+func Revision(driver Driver, obj client.Object) string {
+	r, replaces := driver.(*replacer)
+	if m, _ := ReadMarker(obj); replaces && m != nil && m.defers { // without a readable marker, the live template is all that is known
+		obj = obj.DeepCopyObject().(client.Object)
+		r.undeferTemplate(obj, m)
+	}
+	return digest(driver.template(obj))
+}
 
 // StableTemplate returns the template that a held workload would roll back to, or else that of its pods' revision with a label.
 // It is nil if the workload's history no longer has that.

@@ -31,7 +31,7 @@ func withoutMisscheduled(ctx context.Context, live client.Reader, pods []corev1.
 	}), nil
 }
 
-func (r *replacer) cautions(old, obj client.Object, _ *Marker) []string {
+func (r *replacer) cautions(old, obj client.Object) []string {
 	if r.label != daemons {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,10 +36,23 @@ func (deploymentDriver) template(obj client.Object) *corev1.PodTemplateSpec {
 	return &obj.(*appsv1.Deployment).Spec.Template
 }
 
+func (deploymentDriver) selector(obj client.Object) *metav1.LabelSelector {
+	return obj.(*appsv1.Deployment).Spec.Selector
+}
+
+func (deploymentDriver) replicas(obj client.Object) int32 {
+	return replicas(obj.(*appsv1.Deployment).Spec.Replicas)
+}
+
 func (deploymentDriver) Open(ctx context.Context, c Clients, obj client.Object, o Options) (Workload, error) {
 	d := &deployment{clients: c, options: o, obj: obj.(*appsv1.Deployment)}
 	if err := d.observe(ctx); err != nil {
 		return nil, err
+	}
+	if d.view.Target.Exclusive {
+		if err := d.observeRunningPods(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return d, d.observeExtras(ctx)
 }
@@ -109,7 +123,7 @@ func (d *deployment) observe(ctx context.Context) error {
 		return err
 	}
 	spec, v := &d.obj.Spec, &d.view
-	*v = View{Object: d.obj, Marker: marker, Revision: digest(&spec.Template), HashLabel: hashLabel}
+	*v = View{Object: d.obj, Marker: marker, Revision: digest(&spec.Template), HashLabel: hashLabel, ReadyReplicas: d.obj.Status.ReadyReplicas}
 	var made []string
 	if marker != nil {
 		made = []string{d.setName(v.Revision), d.setName(marker.Stable.Hash)}
@@ -125,8 +139,9 @@ func (d *deployment) observe(ctx context.Context) error {
 		Pending:  d.obj.Status.ObservedGeneration < d.obj.Generation,
 		Can:      release.Abilities{Surge: true, TakeBack: true, FillsSoleGroup: len(d.sets) > 0},
 	}
-	if d.pacing = pacingOf(d.obj); marker != nil && marker.Style == BlueGreen {
-		d.pacing, v.Target.Can.KeepsFullGroups = marker.Pacing, true
+	d.pacing = pacingOf(d.obj)
+	if marker != nil && marker.Pacing != (pacing{}) {
+		d.pacing = marker.Pacing
 	}
 	if seconds := d.pacing.ProgressDeadlineSeconds; seconds != nil && *seconds != noDeadline {
 		v.Target.Deadline = time.Duration(*seconds) * time.Second
@@ -147,7 +162,7 @@ func (d *deployment) observe(ctx context.Context) error {
 	v.Paused = owners.Paused
 	v.Surge, v.Unavailable = owners.fenceposts(v.Target.Replicas)
 	d.hazards = d.findHazards(stable)
-	v.Target.Leftovers = len(d.hazards) > 0 || marker == nil && slices.ContainsFunc(d.sets, d.untidy)
+	v.Target.Leftovers = len(d.hazards) > 0 || d.looksFinished() || marker == nil && slices.ContainsFunc(d.sets, d.untidy)
 	for _, rs := range d.sets {
 		switch group, err := d.groupOf(ctx, rs); {
 		case err != nil:
@@ -168,8 +183,13 @@ func (d *deployment) observeHold(marker *Marker) (*appsv1.ReplicaSet, error) {
 	v := &d.view
 	v.Target.Hold = release.Hold{Mode: marker.Mode, Surplus: marker.Surplus, Failed: marker.Failed}
 	if marker.Mode != release.Moving && marker.Mode != release.Resting || !apiequality.Semantic.DeepEqual(settingsOf(d.obj), heldSettings(marker)) ||
-		marker.Style == BlueGreen && d.obj.Spec.MinReadySeconds != endlessMinReady {
+		!apiequality.Semantic.DeepEqual(pacingOf(d.obj), heldPacing(d.obj, marker, d.pacing)) {
 		v.Target.Hold.Mode = release.Broken
+	}
+	v.Target.Can.KeepsFullGroups = marker.Style == BlueGreen
+	if marker.Owner.Kind != PlanKind {
+		v.Target.Can.FillsSoleGroup = d.nativeControllerFills(marker)
+		v.Target.Exclusive = marker.Style == Partition && marker.Deployment.recreates()
 	}
 
 	var stable *appsv1.ReplicaSet
@@ -197,6 +217,24 @@ func (d *deployment) observeHold(marker *Marker) (*appsv1.ReplicaSet, error) {
 	return stable, nil
 }
 
+// nativeControllerFills reports whether the native controller gives all replicas to a ReplicaSet that is the only one with pods.
+// The SetGuard lets it do that only for the stable revision, so in any other case the engine must add the missing pods.
+func (d *deployment) nativeControllerFills(marker *Marker) bool {
+	switch active := d.activeSets(); len(active) {
+	case 0:
+		return false
+	case 1:
+		return replicas(active[0].Spec.Replicas) >= d.view.Target.Replicas || marker.Stable.is(active[0])
+	default:
+		return true
+	}
+}
+
+// activeSets returns the ReplicaSets that are meant to have pods.
+func (d *deployment) activeSets() []*appsv1.ReplicaSet {
+	return slices.DeleteFunc(slices.Clone(d.sets), func(rs *appsv1.ReplicaSet) bool { return replicas(rs.Spec.Replicas) == 0 })
+}
+
 // withTemplate returns the oldest ReplicaSet with a template, as the native controller does.
 func (d *deployment) withTemplate(template *corev1.PodTemplateSpec) *appsv1.ReplicaSet {
 	for _, rs := range d.sets {
@@ -209,7 +247,7 @@ func (d *deployment) withTemplate(template *corev1.PodTemplateSpec) *appsv1.Repl
 
 // fenceposts resolves the owner's limits as the native controller does.
 func (s deploymentSettings) fenceposts(n int32) (surge, unavailable int32) {
-	if s.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+	if s.recreates() {
 		return 0, n
 	}
 	surge, unavailable = Scaled(s.limits().MaxSurge, n, true), Scaled(s.limits().MaxUnavailable, n, false)
@@ -220,8 +258,7 @@ func (s deploymentSettings) fenceposts(n int32) (surge, unavailable int32) {
 }
 
 // Count rounds up, but in the partition style keeps one old pod until a step says 100%.
-func (d *deployment) Count(step intstr.IntOrString) int32 {
-	n := d.view.Target.Replicas
+func (d *deployment) Count(step intstr.IntOrString, n int32) int32 {
 	inPlace := d.view.Marker == nil || d.view.Marker.Style == Partition
 	if inPlace && step.Type == intstr.String && n > 1 && Scaled(&step, 100, true) < 100 {
 		return min(Scaled(&step, n, true), n-1)

@@ -113,6 +113,8 @@ func (d *deployment) createExtra(ctx context.Context, size int32) error {
 	for key, value := range d.options.Annotations {
 		spec.Template.Annotations = with(spec.Template.Annotations, key, value)
 	}
+	// Kubernetes gives this label a value of its own in each ReplicaSet, which a selector with the template's value would never match.
+	delete(spec.Template.Labels, hashLabel)
 	// The added labels may override ones that the original selects by.
 	spec.Selector = &metav1.LabelSelector{MatchLabels: maps.Clone(spec.Template.Labels)}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.Deployment{

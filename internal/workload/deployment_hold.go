@@ -86,9 +86,7 @@ func (deploymentDriver) lay(obj client.Object, m *Marker) {
 	heldSettings(m).applyTo(obj)
 	ownership.Disown(obj, [][]string{{"paused"}, {"strategy"}})
 	setLabel(obj, stableRevisionLabel, m.Stable.Hash)
-	if m.Style == BlueGreen {
-		layPacing(obj.(*appsv1.Deployment), m)
-	}
+	layPacing(obj.(*appsv1.Deployment), m)
 	if m.Style != Partition {
 		return
 	}
@@ -157,15 +155,10 @@ func intent(incoming, stored, owners deploymentSettings, a applied) deploymentSe
 	return owners
 }
 
-func (deploymentDriver) cautions(_, _ client.Object, m *Marker) []string {
-	if m.Deployment.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
-		return nil
-	}
-	return []string{"spec.strategy.type is Recreate, but " + m.Owner.Kind + " " + m.Owner.Name + " runs old and new pods at the same time: disable it if they must never overlap"}
-}
+func (deploymentDriver) cautions(_, _ client.Object) []string { return nil }
 
-func (deploymentDriver) holdable(old, obj client.Object) bool {
-	return replicas(old.(*appsv1.Deployment).Spec.Replicas) > 0 && replicas(obj.(*appsv1.Deployment).Spec.Replicas) > 0
+func (driver deploymentDriver) holdable(old, obj client.Object, atZero bool) bool {
+	return atZero || min(driver.replicas(old), driver.replicas(obj)) > 0
 }
 
 func (deploymentDriver) resumes(old, obj client.Object) bool {
@@ -183,18 +176,31 @@ func (deploymentDriver) stable(ctx context.Context, live client.Reader, old clie
 	if err != nil {
 		return "", nil, err
 	}
-	sets = slices.DeleteFunc(sets, func(rs *appsv1.ReplicaSet) bool { return replicas(rs.Spec.Replicas) == 0 })
-	if len(sets) == 0 {
+	stable := (&deployment{obj: d, sets: sets}).lastServed()
+	if stable == nil {
 		return digest(&d.Spec.Template), &d.Spec.Template, nil
 	}
-	serving := func(rs *appsv1.ReplicaSet) int32 { return min(rs.Status.ReadyReplicas, replicas(rs.Spec.Replicas)) }
-	stable := slices.MaxFunc(sets, func(a, b *appsv1.ReplicaSet) int { return cmp.Compare(serving(a), serving(b)) })
 	return hashOf(stable), &stable.Spec.Template, nil
+}
+
+// lastServed returns the ReplicaSet with the most ready pods, or at 0 replicas the one that last had any. It may be nil.
+func (d *deployment) lastServed() *appsv1.ReplicaSet {
+	serving := func(rs *appsv1.ReplicaSet) int32 { return min(rs.Status.ReadyReplicas, replicas(rs.Spec.Replicas)) }
+	switch active := d.activeSets(); {
+	case len(active) > 0:
+		return slices.MaxFunc(active, func(a, b *appsv1.ReplicaSet) int { return cmp.Compare(serving(a), serving(b)) })
+	case d.obj.Spec.Paused && len(d.sets) > 0:
+		// The template may have changed during the owner's pause.
+		return slices.MaxFunc(d.sets, func(a, b *appsv1.ReplicaSet) int { return cmp.Compare(revisionNumber(a), revisionNumber(b)) })
+	default:
+		return d.withTemplate(&d.obj.Spec.Template)
+	}
 }
 
 func (deploymentDriver) rules() rules {
 	return rules{
 		resumes: `oldObject.spec.?paused.orValue(false) && !object.spec.?paused.orValue(false)`,
+		checked: `object.spec.strategy.type == 'Recreate' && oldObject.spec.strategy.type != 'Recreate'`,
 		editsHold: `object.spec.strategy != oldObject.spec.strategy ||
 			object.spec.?minReadySeconds != oldObject.spec.?minReadySeconds || object.spec.?progressDeadlineSeconds != oldObject.spec.?progressDeadlineSeconds`,
 		// The marker's only "type" is that of the owner's strategy.

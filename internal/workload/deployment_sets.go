@@ -50,6 +50,12 @@ func replicaSets(ctx context.Context, c client.Reader, d *appsv1.Deployment, nar
 
 func hashOf(rs *appsv1.ReplicaSet) string { return rs.Labels[hashLabel] }
 
+// revisionNumber is 0 for a ReplicaSet that has none.
+func revisionNumber(rs *appsv1.ReplicaSet) int64 {
+	number, _ := strconv.ParseInt(rs.Annotations[revisionAnnotation], 10, 64)
+	return number
+}
+
 func groupOf(rs *appsv1.ReplicaSet) release.Group {
 	return release.Group{
 		Name: rs.Name, Want: replicas(rs.Spec.Replicas), Pending: rs.Status.ObservedGeneration < rs.Generation,
@@ -70,6 +76,10 @@ func (d *deployment) saturates(isCurrent bool, size int32) bool {
 }
 
 func (d *deployment) resizeSet(ctx context.Context, move release.Resize) error {
+	// With no pods left, the native controller turns to the template's ReplicaSet, which the SetGuard keeps empty, or else to the newest.
+	if d.view.Target.Exclusive && d.current == nil && move.To == 0 {
+		return d.create(ctx, true, 0)
+	}
 	if rs := d.current; rs != nil && move.Group != rs.Name && move.To > move.From &&
 		d.saturates(true, replicas(rs.Spec.Replicas)) && rs.Annotations[desiredAnnotation] != "" {
 		if err := d.resize(ctx, rs, replicas(rs.Spec.Replicas)); err != nil {
@@ -90,6 +100,12 @@ func (d *deployment) resize(ctx context.Context, rs *appsv1.ReplicaSet, to int32
 	}
 	if d.saturates(rs == d.current, to) {
 		p.remove(annotationPath(desiredAnnotation))
+	}
+	// The SetGuard hears only of ReplicaSets with this annotation. The native controller copies it to the template's.
+	if held := d.obj.Annotations[inProgressAnnotation]; held != "" && to > 0 {
+		p.set(annotationPath(inProgressAnnotation), held)
+	} else if rs != d.current && rs.Name == d.view.Target.Stable.Name {
+		p.remove(annotationPath(inProgressAnnotation))
 	}
 	if err := p.send(ctx, d.clients); err != nil {
 		return fmt.Errorf("resizing ReplicaSet %s: %w", rs.Name, err)
@@ -168,10 +184,10 @@ func (d *deployment) setName(hash string) string {
 func (d *deployment) newReplicaSet(isCurrent bool, hash string, size int32) *appsv1.ReplicaSet {
 	var latest int64
 	for _, rs := range d.sets {
-		number, _ := strconv.ParseInt(rs.Annotations[revisionAnnotation], 10, 64) // none counts as 0
-		latest = max(latest, number)
+		latest = max(latest, revisionNumber(rs))
 	}
-	annotations, number, minReady := map[string]string{}, max(1, latest-1), d.pacing.MinReadySeconds
+	annotations := map[string]string{inProgressAnnotation: d.obj.Annotations[inProgressAnnotation]}
+	number, minReady := max(1, latest-1), d.pacing.MinReadySeconds
 	if isCurrent {
 		maps.Copy(annotations, d.obj.Annotations)
 		delete(annotations, corev1.LastAppliedConfigAnnotation)

@@ -9,8 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
-
-	"github.com/slipway-dev/slipway/internal/release"
 )
 
 func parsed[T any](text string) T {
@@ -28,8 +26,7 @@ func TestCount(t *testing.T) {
 		{5, "10%", 1}, {5, "50%", 3}, {5, "90%", 4}, {5, "100%", 5},
 		{1, "1%", 1}, {2, "99%", 1}, {0, "50%", 0}, {5, "5", 5}, {5, "2147483647", 5},
 	} {
-		d := deployment{view: View{Target: release.Target{Replicas: c.replicas}}}
-		if got := d.Count(intstr.Parse(c.step)); got != c.want {
+		if got := (&deployment{}).Count(intstr.Parse(c.step), c.replicas); got != c.want {
 			t.Errorf("%s of %d is %d, want %d", c.step, c.replicas, got, c.want)
 		}
 	}

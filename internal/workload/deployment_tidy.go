@@ -7,6 +7,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/internal/release"
 )
 
 // untidy reports whether a hold has left traces on a ReplicaSet, to which the native controller copies annotations.
@@ -28,7 +30,7 @@ func (d *deployment) findHazards(stable *appsv1.ReplicaSet) []*appsv1.ReplicaSet
 	}
 	var hazards []*appsv1.ReplicaSet
 	for _, rs := range d.sets {
-		group, newer := groupOf(rs), stable != nil && rs != stable && !rs.CreationTimestamp.Before(&stable.CreationTimestamp)
+		group, newer := groupOf(rs), stable == nil || rs != stable && !rs.CreationTimestamp.Before(&stable.CreationTimestamp)
 		if (rs == d.current || newer) && group.Want == 0 && group.Pods == 0 && !group.Pending {
 			hazards = append(hazards, rs)
 		}
@@ -36,7 +38,20 @@ func (d *deployment) findHazards(stable *appsv1.ReplicaSet) []*appsv1.ReplicaSet
 	return hazards
 }
 
+// looksFinished reports whether scaling down has made the template's ReplicaSet look like a finished update to the native controller.
+// It would then remove the stable pods.
+func (d *deployment) looksFinished() bool {
+	m, rs := d.view.Marker, d.current
+	if m == nil || m.Mode != release.Moving || m.Style != Partition || d.view.Change.Reverted || rs == nil {
+		return false
+	}
+	return d.saturates(true, replicas(rs.Spec.Replicas)) && rs.Annotations[desiredAnnotation] != "" && len(d.activeSets()) > 1
+}
+
 func (d *deployment) tidy(ctx context.Context) error {
+	if d.looksFinished() {
+		return d.resize(ctx, d.current, replicas(d.current.Spec.Replicas))
+	}
 	if d.view.Marker != nil {
 		for _, rs := range d.hazards {
 			if err := d.clients.Delete(ctx, rs, client.Preconditions{ResourceVersion: &rs.ResourceVersion}); client.IgnoreNotFound(err) != nil {

@@ -101,8 +101,10 @@ type holder interface {
 	// family is the value of the workload-type label.
 	family() string
 	template(obj client.Object) *corev1.PodTemplateSpec
-	// holdable reports whether a workload has pods that its own controller would replace after an update.
-	holdable(old, obj client.Object) bool
+	selector(obj client.Object) *metav1.LabelSelector
+	replicas(obj client.Object) int32
+	// holdable reports whether a hold can keep an update from the pods. With atZero, that includes the pods of a later scale-up.
+	holdable(old, obj client.Object, atZero bool) bool
 	// resumes reports whether an update lets a template through that was kept back.
 	resumes(old, obj client.Object) bool
 	// stable returns the revision that serves before an update.
@@ -112,7 +114,7 @@ type holder interface {
 	// validate checks the settings that lay is about to hide from the API server's validation.
 	validate(obj client.Object, m *Marker) error
 	// cautions names what the hold of an update cannot keep as the owner has it.
-	cautions(old, obj client.Object, m *Marker) []string
+	cautions(old, obj client.Object) []string
 	// lay saves the owner's settings in the marker, and puts the hold's in their place.
 	lay(obj client.Object, m *Marker)
 	// rules returns the kind's part of the CEL that the API server evaluates.
@@ -122,8 +124,8 @@ type holder interface {
 // Workload is one look at a workload, and the means to act on what was seen.
 type Workload interface {
 	View() View
-	// Count returns how many pods a step's replicas stand for.
-	Count(replicas intstr.IntOrString) int32
+	// Count returns how many pods a step's replicas stand for, if the workload has a size.
+	Count(replicas intstr.IntOrString, size int32) int32
 	// Do carries out an action on pods. It may change the view's marker, which the caller then writes.
 	Do(ctx context.Context, action release.Action) error
 	// Losses tells which pods actions would take down, and trims the actions to what can be drained at once.
@@ -157,6 +159,8 @@ type View struct {
 	// Surge, Unavailable and Paused are the owner's settings.
 	Surge, Unavailable int32
 	Paused             bool
+	// ReadyReplicas counts the ready pods of all revisions, as the workload's status has them.
+	ReadyReplicas int32
 	// Kept is how many pods the owner's own partition keeps on the old revision.
 	Kept int32
 	// Irreversible says why new pods cannot be taken back, if they cannot.

@@ -21,7 +21,7 @@ func ReleaseHold(ctx context.Context, c client.Writer, driver Driver, obj client
 	if err != nil {
 		return false, err
 	}
-	if marker != nil && !ship && (marker.Failed == digest(driver.template(obj)) || marker.Owner.Kind == PlanKind && marker.Abandoned) {
+	if marker != nil && !ship && (marker.Failed == Revision(driver, obj) || marker.Owner.Kind == PlanKind && marker.Abandoned) {
 		return true, ErrAborted
 	}
 	before := obj.DeepCopyObject().(client.Object)

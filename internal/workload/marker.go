@@ -39,7 +39,8 @@ const (
 
 // holdAnnotations are on a workload only while it is held.
 var holdAnnotations = []string{
-	HoldAnnotation, inProgressAnnotation, originalAnnotation, strategyAnnotation, extraStatusAnnotation,
+	HoldAnnotation, checkpointAnnotation, deferredAnnotation, inProgressAnnotation,
+	originalAnnotation, strategyAnnotation, extraStatusAnnotation,
 	daemonStrategyAnnotation, daemonRevisionAnnotation, daemonControlAnnotation,
 }
 
@@ -56,7 +57,7 @@ type Marker struct {
 	Owner   Owner        `json:"owner"`
 	Mode    release.Mode `json:"mode"`
 	Surplus int32        `json:"surplus,omitempty"`
-	// Failed is the revision that was aborted.
+	// Failed is the revision that was aborted, or that a failed analysis has paused.
 	Failed string `json:"failed,omitempty"`
 	Step   Step   `json:"step,omitzero"`
 	Style  Style  `json:"style,omitempty"`
@@ -74,7 +75,23 @@ type Marker struct {
 	Pacing     pacing             `json:"pacing,omitzero"`
 	Stable     stableRevision     `json:"stable"`
 
+	// The rest is stored in annotations of its own, since an earlier Slipway drops the fields of the marker that it does not know.
+
+	Checkpoint Checkpoint `json:"-"`
+	// defers is set while a restored workload starts on the stable template, and deferred then has the owner's.
+	defers   bool
+	deferred string
+
 	unknown versioned.UnknownFields
+}
+
+// annotations returns the marker as it is stored. An empty value stands for no annotation.
+func (m *Marker) annotations() map[string]string {
+	annotations := map[string]string{HoldAnnotation: toJSON(m), checkpointAnnotation: m.Checkpoint.encode(m.ID), deferredAnnotation: ""}
+	if m.defers {
+		annotations[deferredAnnotation] = m.deferred
+	}
+	return annotations
 }
 
 // markerFields is a Marker without its JSON methods.
@@ -111,13 +128,15 @@ func ReadMarker(obj client.Object) (*Marker, error) {
 	var m Marker
 	err := json.Unmarshal([]byte(text), &m)
 	if err == nil && m.Version == markerVersion {
+		m.Checkpoint, m.deferred, m.defers = readCheckpoint(obj, m.ID), obj.GetAnnotations()[deferredAnnotation], Restoring(obj)
 		return &m, nil
 	}
 	if newer := refuseNewerMarker(obj); newer != nil {
 		return nil, newer
 	}
-	return nil, fmt.Errorf("annotation %s is damaged (%w): remove it, and set spec.strategy and spec.paused as you want them in the same write",
-		HoldAnnotation, cmp.Or(err, errors.New("it has no version")))
+	return nil, &BlockedError{fmt.Errorf(
+		"annotation %s is damaged (%w): remove it, and set spec.strategy and spec.paused as you want them in the same write",
+		HoldAnnotation, cmp.Or(err, errors.New("it has no version")))}
 }
 
 func refuseNewerMarker(obj client.Object) error {
@@ -137,13 +156,24 @@ func WriteMarker(ctx context.Context, c client.Writer, obj client.Object, m Mark
 	p := newPatch(obj)
 	// Most kinds keep their generation when admission records a user's order in the marker.
 	p.expect(annotationPath(HoldAnnotation), obj.GetAnnotations()[HoldAnnotation])
-	p.set(annotationPath(HoldAnnotation), toJSON(m))
+	for key, value := range m.annotations() {
+		if value != "" {
+			p.set(annotationPath(key), value)
+		} else if obj.GetAnnotations()[key] != "" {
+			p.remove(annotationPath(key))
+		}
+	}
 	return p.send(ctx, c)
 }
 
 // Changed reports whether a marker differs from the one stored on a workload.
 func (m *Marker) Changed(obj client.Object) bool {
-	return toJSON(m) != obj.GetAnnotations()[HoldAnnotation]
+	for key, value := range m.annotations() {
+		if value != obj.GetAnnotations()[key] {
+			return true
+		}
+	}
+	return false
 }
 
 // HeldByKruise reports whether Kruise Rollouts left a workload in mid-release. Its owner's settings are then not known.

@@ -18,6 +18,7 @@ import (
 
 // Orphans hands back the workloads that no owner names any more:
 // its workloadRef was changed, or it was deleted without its finalizer.
+// It also starts the workloads that are restored from a backup, whose owner may come later.
 type Orphans struct {
 	Clients Clients
 	// Claimed reports whether any owner, even a disabled one, names the workload and so will see to it.
@@ -56,6 +57,9 @@ func (o *Orphans) handBack(ctx context.Context, req Ref) error {
 	if err := o.Clients.Get(ctx, req.ObjectKey, obj); err != nil || !Managed(obj) || PlanOwner(obj) != nil && !heldByRollout(obj) || obj.GetDeletionTimestamp() != nil {
 		return err
 	}
+	if r, replaces := driver.(*replacer); replaces && Restoring(obj) {
+		return r.finishRestore(ctx, o.Clients, obj)
+	}
 	if claimed, err := o.Claimed(ctx, driver, obj); err != nil || claimed {
 		return err
 	}
@@ -64,11 +68,11 @@ func (o *Orphans) handBack(ctx context.Context, req Ref) error {
 		return err
 	}
 	switch view := w.View(); {
-	case view.Marker != nil && (view.Marker.Failed == view.Revision || view.Marker.Abandoned && !view.Change.Reverted):
+	case staysHeld(view):
 		o.Events.Eventf(obj, nil, corev1.EventTypeWarning, "StillHeld", "HandBack",
 			"%s %s is gone, and this workload stays held: apply the stable template, create the %[1]s again, or run slipway release-hold",
 			view.Marker.Owner.Kind, view.Marker.Owner.Name)
-		return nil
+		return startStablePods(ctx, w)
 	case view.Marker != nil:
 		view.Marker.SetHold(release.Hold{})
 		if err := WriteMarker(ctx, o.Clients, obj, *view.Marker); err != nil {
@@ -84,4 +88,23 @@ func (o *Orphans) handBack(ctx context.Context, req Ref) error {
 		return err
 	}
 	return SetManaged(ctx, o.Clients, driver, obj, false)
+}
+
+// staysHeld reports whether handing a workload back would ship a revision that failed, or whose owner is expected to return.
+func staysHeld(view View) bool {
+	m := view.Marker
+	return m != nil && (m.Failed == view.Revision || (m.Abandoned || m.Restored(view.Object)) && !view.Change.Reverted)
+}
+
+// startStablePods gives a held Deployment the pods that it lacks. Being paused, it would not make a ReplicaSet by itself.
+func startStablePods(ctx context.Context, w Workload) error {
+	t := w.View().Target
+	missing := t.Replicas - t.New.Want
+	for _, group := range t.Superseded {
+		missing -= group.Want
+	}
+	if t.Can.Replace || t.Pending || t.Stable.Want > 0 || missing <= 0 || t.Exclusive && missing < t.Replicas {
+		return nil
+	}
+	return w.Do(ctx, release.Resize{Role: release.RoleStable, Group: t.Stable.Name, To: missing})
 }

@@ -47,13 +47,15 @@ func (a *Admission) planOwner(w write) *Owner {
 	}
 }
 
-func (a *Admission) owner(ctx context.Context, w write) (*Owner, Style, error) {
+func (a *Admission) owner(ctx context.Context, w write) (*Claim, error) {
 	owner := a.planOwner(w)
 	switch _, replaces := w.driver.(*replacer); {
 	case owner != nil && replaces && Batching(w.driver, w.obj).Surge:
-		return owner, BlueGreen, nil
-	case owner != nil, a.FindOwner == nil:
-		return owner, Partition, nil
+		return &Claim{Owner: *owner, Style: BlueGreen}, nil
+	case owner != nil:
+		return &Claim{Owner: *owner, Overlap: "remove its rolloutPlan"}, nil
+	case a.FindOwner == nil:
+		return nil, nil
 	default:
 		return a.FindOwner(ctx, w.driver.Kind().GroupKind(), client.ObjectKeyFromObject(w.old))
 	}
@@ -63,7 +65,7 @@ func (a *Admission) owner(ctx context.Context, w write) (*Owner, Style, error) {
 func (o Options) marker(obj client.Object) (*Marker, error) {
 	m, err := ReadMarker(obj)
 	if m != nil && m.Owner.Kind == PlanKind && !o.Batched {
-		return nil, fmt.Errorf("the rolloutPlan of Application %s is releasing it: remove that plan, or this object", m.Owner.Name)
+		return nil, &BlockedError{fmt.Errorf("the rolloutPlan of Application %s is releasing it: remove that plan, or this object", m.Owner.Name)}
 	}
 	return m, err
 }

@@ -18,6 +18,8 @@ import (
 type rules struct {
 	// resumes is true of an update that starts a release without a change of the template. It may be empty.
 	resumes string
+	// checked is true of any other update that admission may refuse, held or not. It may be empty.
+	checked string
 	// only narrows the objects of a rule that is not for one resource.
 	only string
 	// editsHold is true of an update that changes a setting of the hold.
@@ -106,9 +108,11 @@ func (k Kinds) Webhooks(to admissionv1.WebhookClientConfig) []admissionv1.Mutati
 			}
 		}
 		starts := anyOf("!("+sameTemplate+")", r.resumes, annotationChanged(triggerAnnotation))
-		emergency := anyOf(writtenAs(ownership.EmergencyManager) + " && " + sameTemplate + " && " + marker("object") + " == ''")
-		guarded := anyOf(starts, "!"+labelled("object"), annotationChanged(HoldAnnotation),
-			held+" && "+anyOf(r.editsHold, annotationChanged(SkipAnnotation), writtenAs(FieldManager)))
+		emergency := anyOf(writtenAs(ownership.EmergencyManager) + " && " + anyOf(sameTemplate, annotationChanged(deferredAnnotation)) +
+			" && " + marker("object") + " == ''")
+		guarded := anyOf(starts, r.checked, "!"+labelled("object"), annotationChanged(HoldAnnotation),
+			held+" && "+anyOf(r.editsHold, annotationChanged(SkipAnnotation), annotationChanged(checkpointAnnotation),
+				annotationChanged(deferredAnnotation), writtenAs(FieldManager)))
 		strict := hook("managed", admissionv1.Fail, 10, labelled("oldObject")+" && !"+emergency+" && "+guarded, rule(driver, admissionv1.Update))
 		strict.ObjectSelector = managedOnly
 		lenient := hook("other", admissionv1.Ignore, 2, "oldObject == null ? "+anyOf(marker("object")+" != ''", labelled("object"))+

@@ -58,6 +58,8 @@ type shape struct {
 		CurrentRevision        string `json:"currentRevision"`
 		UpdateRevision         string `json:"updateRevision"`
 		DaemonSetHash          string `json:"daemonSetHash"`
+		ReadyReplicas          int32  `json:"readyReplicas"`
+		NumberReady            int32  `json:"numberReady"`
 		NumberMisscheduled     int32  `json:"numberMisscheduled"`
 		DesiredNumberScheduled int32  `json:"desiredNumberScheduled"`
 	} `json:"status"`
@@ -77,7 +79,7 @@ type updateSettings struct {
 func readShape(obj client.Object) (*shape, error) {
 	var s shape
 	if err := kjson.Unmarshal([]byte(toJSON(content(obj))), &s); err != nil {
-		return &s, fmt.Errorf("its fields are not those of its kind of workload: %w", err)
+		return &s, &BlockedError{fmt.Errorf("its fields are not those of its kind of workload: %w", err)}
 	}
 	return &s, nil
 }
@@ -126,6 +128,10 @@ func (*replacer) template(obj client.Object) *corev1.PodTemplateSpec {
 	return &shapeOf(obj).Spec.Template
 }
 
+func (*replacer) selector(obj client.Object) *metav1.LabelSelector { return shapeOf(obj).Spec.Selector }
+
+func (r *replacer) replicas(obj client.Object) int32 { return r.size(shapeOf(obj)) }
+
 func (r *replacer) size(s *shape) int32 {
 	if r.label == daemons {
 		return s.Status.DesiredNumberScheduled
@@ -136,10 +142,12 @@ func (r *replacer) size(s *shape) int32 {
 // ordered reports whether the partition of this workload is a position.
 func (r *replacer) ordered(s *shape) bool { return r.ordinals && s.settings().UnorderedUpdate == nil }
 
-func (r *replacer) holdable(old, obj client.Object) bool {
+func (r *replacer) holdable(old, obj client.Object, atZero bool) bool {
 	s := shapeOf(obj)
 	// A DaemonSet that its controller has not seen yet has no size, but may have pods.
 	sized := min(r.size(shapeOf(old)), r.size(s)) > 0 || r.label == daemons && s.Status.ObservedGeneration == 0
+	// Only a native StatefulSet can be made to remember its stable revision while it has no pods.
+	sized = sized || atZero && r.ordinals && r.kind.Group == appsv1.GroupName
 	return sized && (r.partition == nil || s.Spec.UpdateStrategy.Type != onDelete)
 }
 

@@ -166,6 +166,9 @@ func sameFields(a, b map[string]json.RawMessage) bool {
 }
 
 func (r *replacer) lay(obj client.Object, m *Marker) {
+	if m.defers {
+		deferTemplate(obj, m)
+	}
 	s := shapeOf(obj)
 	m.Fields, m.Mode = r.fieldsOf(obj, m.Style), release.Resting
 	r.setFields(obj, m.Style, r.heldFields(m, s))
@@ -184,6 +187,7 @@ func (r *replacer) lay(obj client.Object, m *Marker) {
 }
 
 func (r *replacer) restore(w write) {
+	r.undeferTemplate(w.obj, cmp.Or(w.held, w.sent))
 	style := cmp.Or(w.held, w.sent).Style
 	incoming, stored := r.fieldsOf(w.obj, style), r.fieldsOf(w.old, style)
 	switch {

@@ -26,7 +26,6 @@ type replaced struct {
 	*replacer
 	clients Clients
 	now     time.Time
-	batched bool
 	// shape has the owner's settings, not the hold's.
 	shape *shape
 	pods  []member
@@ -44,7 +43,7 @@ type member struct {
 
 func (r *replacer) Open(ctx context.Context, c Clients, obj client.Object, o Options) (Workload, error) {
 	if r.custom && obj.GetLabels()[typeLabel] != r.label {
-		return nil, fmt.Errorf("label it %s=%s, if it has the fields of a StatefulSet", typeLabel, r.label)
+		return nil, &BlockedError{fmt.Errorf("label it %s=%s, if it has the fields of a StatefulSet", typeLabel, r.label)}
 	}
 	marker, err := o.marker(obj)
 	if err != nil {
@@ -54,7 +53,7 @@ func (r *replacer) Open(ctx context.Context, c Clients, obj client.Object, o Opt
 	if marker != nil {
 		r.setFields(owners, marker.Style, marker.Fields)
 	}
-	w := &replaced{replacer: r, clients: c, now: o.Now, batched: o.Batched, view: View{Object: obj, Marker: marker}}
+	w := &replaced{replacer: r, clients: c, now: o.Now, view: View{Object: obj, Marker: marker}}
 	if w.shape, err = readShape(owners); err != nil {
 		return nil, err
 	}
@@ -86,6 +85,7 @@ func (w *replaced) observe(latest string, pods []corev1.Pod, o Options) error {
 	s, v, t := w.shape, &w.view, &w.view.Target
 	settings, size := s.settings(), w.size(s)
 	v.Revision, v.Paused, v.Kept = digest(&s.Spec.Template), settings.Paused, min(size, Scaled(settings.Partition, size, true))
+	v.ReadyReplicas = max(s.Status.ReadyReplicas, s.Status.NumberReady)
 	fallback := intstr.FromInt32(1)
 	if w.percent {
 		fallback = intstr.FromString("20%")
@@ -212,8 +212,8 @@ func count(members []member) release.Group {
 	return g
 }
 
-func (w *replaced) Count(step intstr.IntOrString) int32 {
-	return min(Scaled(&step, w.view.Target.Replicas, true), w.view.Target.Replicas)
+func (*replaced) Count(step intstr.IntOrString, size int32) int32 {
+	return min(Scaled(&step, size, true), size)
 }
 
 func (w *replaced) Do(ctx context.Context, action release.Action) error {

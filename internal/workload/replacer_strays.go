@@ -38,7 +38,7 @@ func (w *replaced) findStrays() []member {
 		switch {
 		case allowed && m.role == current:
 			room--
-		case allowed && (m.role == release.RoleSuperseded || w.batched) && !m.ready:
+		case allowed && !m.ready:
 			// A StatefulSet waits for ever for a broken pod, even one that it is about to replace.
 			strays = append(strays, m)
 		case allowed:

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -9,70 +10,101 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-// SetGuard keeps the native controller from emptying a ReplicaSet that a route may lead to.
+// SetGuard keeps the native controller from resizing a held Deployment's ReplicaSets against the hold.
 //
-// It does that to a paused Deployment in two cases. When the template goes back to a ReplicaSet of full size, it takes the
-// update for finished; and when it scales down in proportion, it rounds a small ReplicaSet to none.
+// That controller still scales a paused Deployment. It gives all replicas to the only ReplicaSet with pods, or to the newest if none has
+// any. It empties the others once the template's ReplicaSet is full, and it rounds a small one to none when it scales in proportion.
 type SetGuard struct {
 	Live client.Reader
 	// Routes reports whether an owner routes traffic, and so drains the pods itself.
 	Routes func(ctx context.Context, namespace string, owner Owner) (bool, error)
 }
 
-// Handle implements admission.Handler. It changes the size, since after a refusal that controller would not report the generation as observed.
+// Handle implements admission.Handler. It changes the size, since after a refusal that controller would not report the generation as
+// observed. It refuses only when a read has failed, so that the controller tries again.
 func (g SetGuard) Handle(ctx context.Context, req admission.Request) admission.Response {
-	var old appsv1.ReplicaSet
-	if err := kjson.Unmarshal(req.OldObject.Raw, &old); err != nil {
+	var old, rs appsv1.ReplicaSet
+	if err := errors.Join(kjson.Unmarshal(req.OldObject.Raw, &old), kjson.Unmarshal(req.Object.Raw, &rs)); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	kept, err := g.kept(ctx, &old)
-	if client.IgnoreNotFound(err) != nil {
-		return admission.Allowed("").WithWarnings("Slipway could not tell whether these pods get requests: " + err.Error())
-	}
-	if kept == 0 {
+	asked := replicas(rs.Spec.Replicas)
+	size, err := g.allowedSize(ctx, &old, asked)
+	switch {
+	case err != nil:
+		admissionReadErrors.WithLabelValues(replicaSetWebhook).Inc()
+		return admission.Denied("Slipway cannot tell whether this ReplicaSet's Deployment is held, so try again: " + err.Error())
+	case size == asked:
 		return admission.Allowed("")
 	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/replicas", kept))
+	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/replicas", size))
 }
 
-func (g SetGuard) kept(ctx context.Context, rs *appsv1.ReplicaSet) (int32, error) {
-	var d appsv1.Deployment
+func (g SetGuard) allowedSize(ctx context.Context, rs *appsv1.ReplicaSet, asked int32) (int32, error) {
 	ref := metav1.GetControllerOfNoCopy(rs)
 	if ref == nil {
-		return 0, nil
+		return asked, nil
 	}
+	var d appsv1.Deployment
 	if err := g.Live.Get(ctx, client.ObjectKey{Namespace: rs.Namespace, Name: ref.Name}, &d); err != nil {
-		return 0, err
+		return asked, client.IgnoreNotFound(err)
 	}
-	marker, err := ReadMarker(&d)
-	if marker == nil || d.UID != ref.UID || replicas(d.Spec.Replicas) == 0 {
-		return 0, err
+	m, _ := ReadMarker(&d) // one that cannot be read is the reconciler's to report
+	if m == nil || m.Owner.Kind == PlanKind || d.UID != ref.UID || replicas(d.Spec.Replicas) == 0 {
+		return asked, nil
 	}
-	switch routes, err := g.Routes(ctx, d.Namespace, marker.Owner); {
-	case !routes:
-		return 0, err
-	case sameTemplate(&rs.Spec.Template, &d.Spec.Template):
-		return 1, nil
+	routed, err := g.Routes(ctx, d.Namespace, m.Owner)
+	return setResize{
+		from: replicas(rs.Spec.Replicas), to: asked, replicas: replicas(d.Spec.Replicas),
+		stable: m.Stable.is(rs), current: sameTemplate(&rs.Spec.Template, &d.Spec.Template),
+		routed: routed, recreates: m.Deployment.recreates(), allPodsAllowed: m.Step.Replicas == intstr.FromString("100%"),
+	}.allowed(), client.IgnoreNotFound(err)
+}
+
+// setResize is the native controller's attempt to grow or to empty a ReplicaSet of a held Deployment.
+type setResize struct {
+	// from and to are the ReplicaSet's sizes, and replicas is the Deployment's.
+	from, to, replicas int32
+	// stable and current say whether the ReplicaSet has the stable template, and the Deployment's.
+	stable, current bool
+	// routed and recreates describe the release. allPodsAllowed is set once a step has let the current template have every pod.
+	routed, recreates, allPodsAllowed bool
+}
+
+// allowed returns the size that the ReplicaSet gets.
+func (r setResize) allowed() int32 {
+	switch grows := r.to > r.from; {
+	case grows && r.recreates && r.from == 0:
+		return 0 // pods of another revision may still be terminating
+	case grows && r.to >= r.replicas && !r.stable && (!r.current || !r.allPodsAllowed):
+		return r.from
+	case grows:
+		return r.to
+	case r.routed && !r.current:
+		return r.from // the release drains these pods first
+	case r.routed, r.stable:
+		return 1
 	default:
-		return replicas(rs.Spec.Replicas), nil
+		return r.to
 	}
 }
 
-// SetGuardWebhook returns the registration of a SetGuard. The ReplicaSet of a held template has a copy of the hold's annotations.
+// SetGuardWebhook returns the registration of a SetGuard. The ReplicaSets of a release have a copy of the inProgressAnnotation.
 func SetGuardWebhook(to admissionv1.WebhookClientConfig) admissionv1.MutatingWebhook {
+	const grownOrEmptied = "object.spec.replicas > oldObject.spec.replicas || object.spec.replicas == 0 && oldObject.spec.replicas > 0"
 	return admissionv1.MutatingWebhook{
 		Name: "replicasets.slipway.dev", ClientConfig: to, AdmissionReviewVersions: []string{"v1"},
 		Rules: []admissionv1.RuleWithOperations{{
 			Operations: []admissionv1.OperationType{admissionv1.Update},
 			Rule:       admissionv1.Rule{APIGroups: []string{appsv1.GroupName}, APIVersions: []string{"v1"}, Resources: []string{"replicasets"}},
 		}},
-		MatchConditions: []admissionv1.MatchCondition{{Name: "emptied-while-held", Expression: fmt.Sprintf(
-			"object.spec.replicas == 0 && oldObject.spec.replicas > 0 && %s != '' && !(%s)", marker("oldObject"), writtenAs(FieldManager))}},
+		MatchConditions: []admissionv1.MatchCondition{{Name: "resized-while-held", Expression: fmt.Sprintf(
+			"(%s) && %s != '' && !(%s)", grownOrEmptied, annotation("oldObject", inProgressAnnotation), writtenAs(FieldManager))}},
 		FailurePolicy: new(admissionv1.Ignore), TimeoutSeconds: new(int32(2)), SideEffects: new(admissionv1.SideEffectClassNone),
 	}
 }

@@ -33,25 +33,51 @@ type stableRevision struct {
 }
 
 func newStableRevision(hash string, template json.RawMessage) (stableRevision, error) {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err := w.Write(template)
+	compressed := compress(template)
+	if len(compressed) > maxStableBytes {
+		return stableRevision{}, fmt.Errorf("spec.template takes %d KiB compressed, and Slipway can keep %d KiB to roll back to: "+
+			"move large values into a ConfigMap, in an update that no enabled Rollout holds", len(compressed)>>10, maxStableBytes>>10)
+	}
+	return stableRevision{Hash: hash, Template: compressed}, nil
+}
+
+func compress(text []byte) []byte {
+	var compressed bytes.Buffer
+	w := gzip.NewWriter(&compressed)
+	_, err := w.Write(text)
 	if err := errors.Join(err, w.Close()); err != nil {
-		return stableRevision{}, err
+		panic(err) // writing to a buffer cannot fail
 	}
-	if packed.Len() > maxStableBytes {
-		return stableRevision{}, fmt.Errorf("spec.template: the running template takes %d KiB compressed, and Slipway can keep %d KiB to roll back to: "+
-			"disable the Rollout for one update that moves large values into a ConfigMap", packed.Len()>>10, maxStableBytes>>10)
+	return compressed.Bytes()
+}
+
+func decompress(compressed []byte) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
 	}
-	return stableRevision{Hash: hash, Template: packed.Bytes()}, nil
+	return io.ReadAll(io.LimitReader(r, maxTemplateBytes))
 }
 
 func (s stableRevision) json() (json.RawMessage, error) {
-	r, err := gzip.NewReader(bytes.NewReader(s.Template))
+	text, err := decompress(s.Template)
 	if err != nil {
-		return nil, fmt.Errorf("reading the stable template in annotation %s: %w", HoldAnnotation, err)
+		return nil, damagedStableTemplate(err)
 	}
-	return io.ReadAll(io.LimitReader(r, maxTemplateBytes))
+	return text, nil
+}
+
+func damagedStableTemplate(cause error) error {
+	return &BlockedError{fmt.Errorf("reading the stable template in annotation %s: %w", HoldAnnotation, cause)}
+}
+
+// is reports whether a ReplicaSet has the stable revision.
+func (s stableRevision) is(rs *appsv1.ReplicaSet) bool {
+	if hashOf(rs) == s.Hash {
+		return true
+	}
+	template, err := s.template()
+	return err == nil && sameTemplate(template, &rs.Spec.Template)
 }
 
 func (s stableRevision) template() (*corev1.PodTemplateSpec, error) {
@@ -60,7 +86,10 @@ func (s stableRevision) template() (*corev1.PodTemplateSpec, error) {
 		return nil, err
 	}
 	var template corev1.PodTemplateSpec
-	return &template, json.Unmarshal(text, &template)
+	if err := json.Unmarshal(text, &template); err != nil {
+		return nil, damagedStableTemplate(err)
+	}
+	return &template, nil
 }
 
 // withoutHash returns a shallow copy of a template, less the label that a ReplicaSet adds.

@@ -46,7 +46,15 @@ func (a *Admission) pin(ctx context.Context, req admission.Request) admission.Re
 	}
 	stable := client.ObjectKey{Namespace: old.Namespace, Name: old.Name + "-" + m.Stable.Hash}
 	// The history keeps the current revision, and may have dropped any other.
-	if old.Status.CurrentRevision != stable.Name && a.Live.Get(ctx, stable, &appsv1.ControllerRevision{}) != nil {
+	if old.Status.CurrentRevision == stable.Name {
+		return pinnedTo(stable.Name)
+	}
+	err := a.Live.Get(ctx, stable, &appsv1.ControllerRevision{})
+	if client.IgnoreNotFound(err) != nil {
+		admissionReadErrors.WithLabelValues(statefulSetWebhook).Inc()
+		return admission.Denied("Slipway cannot tell whether the stable revision still exists, so try again: " + err.Error())
+	}
+	if err != nil {
 		return admission.Allowed("")
 	}
 	return pinnedTo(stable.Name)

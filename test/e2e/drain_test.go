@@ -96,6 +96,29 @@ func drainsThePodsThatGo(t *testing.T, cluster *harness.Cluster, example string)
 	check()
 }
 
+func TestARoutedRolloutThatLeavesDrainsThePodsBeforeItHandsBack(t *testing.T) {
+	t.Parallel()
+	for i, example := range testenv.FirstRows(1, []string{"deployment", "statefulset", "deployment-canary", "deployment-blue-green"}) {
+		t.Run(example, func(t *testing.T) {
+			t.Parallel()
+			r := newApp(t, shared).example(example).routed("gracePeriodSeconds: 1, "+viaGateway, weighted, "httproute").start()
+			r.release("v2")
+			r.awaitStep(1, v1beta1.StepPaused)
+			check := r.watchDrains()
+			if i%2 == 0 {
+				must(t, r.Client.Delete(t.Context(), r.rollout()))
+				r.awaitGone()
+			} else {
+				r.editRollout(`{"spec":{"disabled":true}}`)
+				r.awaitPhase(v1beta1.PhaseDisabled)
+			}
+			r.awaitHandedBack("v2")
+			r.restored()
+			check()
+		})
+	}
+}
+
 func TestTheNativeControllerCannotEmptyTheCanary(t *testing.T) {
 	t.Parallel()
 	r := newApp(t, shared).example("deployment").routed(noGrace+viaGateway, "[{replicas: 1, traffic: 20%}]", "httproute")

@@ -55,8 +55,11 @@ func TestSuccessComesOnlyWhenAllPodsAreUpdatedAndLeavesNoStaleAnnotations(t *tes
 	a.awaitEnd(corev1.ConditionTrue)
 
 	// Nor is it claimed for a revision that was not released.
-	a.scale(0)
+	a.manifest.Annotations = map[string]string{"rollouts.kruise.io/rollout-id": "1"}
+	a.apply()
+	a.awaitOutcome(corev1.ConditionTrue)
 	a.release("v3")
+	a.awaitEvent("NotHeld")
 	equal(t, "Succeeded", a.awaitMessage("No release is under way").Condition(v1beta1.ConditionSucceeded), nil)
 }
 
@@ -142,12 +145,6 @@ func TestWhatWouldBeSilentlyIgnoredGetsAWarning(t *testing.T) {
 	ro.Spec.Strategy.Canary.Steps[0].Traffic = new("5%")
 	must(t, c.Create(t.Context(), ro))
 	contains(t, heard, "rollback-in-batch has no effect", "patchPodTemplateMetadata has no effect", "traffic of step 1 has no effect")
-
-	a.manifest.Spec.Strategy.Type = "Recreate"
-	a.apply()
-	a.setImage("v2")
-	must(t, c.Update(t.Context(), a.manifest.DeepCopy()))
-	contains(t, heard, "runs old and new pods at the same time")
 }
 
 func TestAStatusWriteLosesNoApprovalAndNoJump(t *testing.T) {

@@ -157,15 +157,11 @@ func TestNoRequestFails(t *testing.T) {
 			l.start()
 			l.startLoad()
 			stop := l.reapply()
-			first, second := 0.1, 0.5
-			if c.size == 1 && c.example == "deployment" {
-				first, second = 1, 1 // the step replaces the only pod
-			}
 
 			release("v2")
-			l.splits(1, first)
+			l.splits(1, 0.1)
 			l.approve(1)
-			l.splits(2, second)
+			l.splits(2, 0.5)
 			release("v1")
 			l.awaitEnd(corev1.ConditionFalse, "v1")
 

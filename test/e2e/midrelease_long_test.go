@@ -19,7 +19,7 @@ func TestRepeatedScalingEvenToZeroOrOneConvergesOnTheStep(t *testing.T) {
 		{3, pods{"v1": 2, "v2": 1}},
 		{0, pods{}},
 		{10, pods{"v1": 8, "v2": 2}},
-		{1, pods{"v2": 1}},
+		{1, pods{"v1": 1, "v2": 1}},
 		{10, pods{"v1": 8, "v2": 2}},
 	} {
 		a.scale(c.replicas)

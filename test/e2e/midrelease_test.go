@@ -32,16 +32,6 @@ func TestAMissingWorkloadIsInitial(t *testing.T) {
 	a.awaitGone()
 }
 
-func TestAChangeAtZeroReplicasIsNotHeldAndSaysSo(t *testing.T) {
-	t.Parallel()
-	a := newApp(t, shared).start(manual("2"))
-	a.scale(0)
-	a.release("v2")
-	a.awaitEvent("NotHeld")
-	a.scale(3)
-	a.awaitHandedBack()
-}
-
 func TestPauseJumpAndEdit(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, shared).pausedAtFirstStep()
@@ -57,6 +47,12 @@ func TestPauseJumpAndEdit(t *testing.T) {
 	a.awaitStep(1, v1beta1.StepPaused)
 	a.awaitPods(pods{"v1": 5, "v2": 5})
 
+	// An edit runs the step again, and goes on to no other.
+	a.editRollout(`{"spec":{"strategy":{"canary":{"steps":[{"replicas":"20%","traffic":"20%"},{"replicas":"50%"},{"replicas":"100%"}]}}}}`)
+	a.awaitStep(1, v1beta1.StepPaused)
+	a.awaitPods(pods{"v1": 5, "v2": 5})
+	a.slipway("approve", name)
+	a.awaitStep(2, v1beta1.StepPaused)
 	a.editRollout(`{"spec":{"strategy":{"canary":{"steps":[{"replicas":"20%"},{"replicas":"70%"},{"replicas":"100%"}]}}}}`)
 	status = a.awaitStep(2, v1beta1.StepPaused)
 	a.awaitPods(pods{"v1": 3, "v2": 7})

@@ -60,6 +60,7 @@ const (
 	ReasonDeadlineExceeded = "ProgressDeadlineExceeded"
 	ReasonRollbackNeeded   = "RollbackNeeded"
 	ReasonInvalid          = "Invalid"
+	ReasonReadFailed       = "ReadFailed"
 )
 
 // The values of finalisingStep.
@@ -99,8 +100,17 @@ type RolloutStatus struct {
 	RequestedBy string `json:"requestedBy,omitempty"`
 	// Analysis is the evidence on the current release, or on the last one, if a ReleasePolicy applies. Do not write it.
 	Analysis *slipway.Analysis `json:"analysis,omitempty"`
+	// NeverReady is set while no pod of a newly created workload has been ready yet. Do not write it.
+	NeverReady *NeverReady `json:"neverReady,omitempty"`
 	// Release is the controller's own record of the release. Do not write it.
 	Release *ReleaseRecord `json:"release,omitempty"`
+}
+
+// NeverReady describes a workload that has not had a ready pod since it was created.
+type NeverReady struct {
+	// BrokenAfter is when its first revision counts as broken, so that a change is released without steps.
+	// It is unset until the workload has replicas.
+	BrokenAfter *metav1.Time `json:"brokenAfter,omitempty"`
 }
 
 // Decision is one act of a person in a release.

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -14,10 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/release"
 )
 
-// pacing is the owner's values of two more fields that a blue-green hold takes over.
-//
-// With an endless minReadySeconds the new pods never count as available to the native controller. It would
-// otherwise remove all old pods whenever the new ReplicaSet has the Deployment's size, as after a scale-down.
+// pacing is two more fields of a Deployment that a hold may take over. A marker has the owner's values only while it does.
 type pacing struct {
 	MinReadySeconds         int32  `json:"minReadySeconds,omitempty"`
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
@@ -30,27 +26,52 @@ func pacingOf(d *appsv1.Deployment) pacing {
 	return pacing{d.Spec.MinReadySeconds, d.Spec.ProgressDeadlineSeconds}
 }
 
+// heldPacing returns what a hold lays over the owner's pacing.
+func heldPacing(d *appsv1.Deployment, m *Marker, owners pacing) pacing {
+	switch {
+	case m.Style == BlueGreen:
+		// The new pods never count as available to the native controller. It would otherwise
+		// remove all old pods whenever the new ReplicaSet has the Deployment's size, as after a scale-down.
+		return pacing{endlessMinReady, new(int32(noDeadline))}
+	case replicas(d.Spec.Replicas) == 0 && m.Owner.Kind != PlanKind:
+		// Flux and other kstatus clients wait for a paused Deployment that has a deadline, and this one may stay at 0 for days.
+		return pacing{owners.MinReadySeconds, new(int32(noDeadline))}
+	default:
+		return owners
+	}
+}
+
 func layPacing(d *appsv1.Deployment, m *Marker) {
-	m.Pacing = pacingOf(d)
-	limits := m.Deployment.limits()
-	setAnnotation(d, originalAnnotation, toJSON(originalSettings{limits.MaxUnavailable, limits.MaxSurge, d.Spec.MinReadySeconds, d.Spec.ProgressDeadlineSeconds}))
-	d.Spec.MinReadySeconds, d.Spec.ProgressDeadlineSeconds = endlessMinReady, new(int32(noDeadline))
+	owners := pacingOf(d)
+	held := heldPacing(d, m, owners)
+	m.Pacing = pacing{}
+	if held == owners {
+		return
+	}
+	m.Pacing = owners
+	d.Spec.MinReadySeconds, d.Spec.ProgressDeadlineSeconds = held.MinReadySeconds, held.ProgressDeadlineSeconds
 	ownership.Disown(d, [][]string{{minReadyField}, {deadlineField}})
+	if m.Style == BlueGreen {
+		limits := m.Deployment.limits()
+		setAnnotation(d, originalAnnotation,
+			toJSON(originalSettings{limits.MaxUnavailable, limits.MaxSurge, owners.MinReadySeconds, owners.ProgressDeadlineSeconds}))
+	}
 }
 
 // restorePacing needs no guess at the owner's intent: any value but the hold's is the owner's.
 func restorePacing(w write) {
-	d, m := w.obj.(*appsv1.Deployment), cmp.Or(w.held, w.sent)
-	if m.Style != BlueGreen {
-		if m = w.sent; m == nil || m.Style != BlueGreen {
-			return
+	d := w.obj.(*appsv1.Deployment)
+	for _, m := range []*Marker{w.held, w.sent} {
+		if m == nil || m.Pacing == (pacing{}) {
+			continue
 		}
-	}
-	if d.Spec.MinReadySeconds == endlessMinReady {
-		d.Spec.MinReadySeconds = m.Pacing.MinReadySeconds
-	}
-	if seconds := d.Spec.ProgressDeadlineSeconds; seconds != nil && *seconds == noDeadline {
-		d.Spec.ProgressDeadlineSeconds = m.Pacing.ProgressDeadlineSeconds
+		if d.Spec.MinReadySeconds == endlessMinReady {
+			d.Spec.MinReadySeconds = m.Pacing.MinReadySeconds
+		}
+		if seconds := d.Spec.ProgressDeadlineSeconds; seconds != nil && *seconds == noDeadline {
+			d.Spec.ProgressDeadlineSeconds = m.Pacing.ProgressDeadlineSeconds
+		}
+		return
 	}
 }
 
