@@ -32,7 +32,7 @@ linters:
           allow: [cmp$, slices$, time$]
         base:
           list-mode: lax
-          files: ["**/internal/{authz,confine,manifest,ownership,podstatus,timers,versioned}/*.go", "!$test"]
+          files: ["**/internal/{authz,confine,manifest,notfound,ownership,podstatus,timers,versioned}/*.go", "!$test"]
           deny: &internal
             - pkg: github.com/slipway-dev/slipway/internal
               desc: see docs/architecture.md for the direction of imports
@@ -51,6 +51,7 @@ linters:
           deny: *internal
           allow:
             - github.com/slipway-dev/slipway/internal/confine
+            - github.com/slipway-dev/slipway/internal/notfound
             - github.com/slipway-dev/slipway/internal/ownership
             - github.com/slipway-dev/slipway/internal/podstatus
             - github.com/slipway-dev/slipway/internal/release
@@ -71,6 +72,7 @@ linters:
           allow:
             - github.com/slipway-dev/slipway/internal/authz
             - github.com/slipway-dev/slipway/internal/gate
+            - github.com/slipway-dev/slipway/internal/notfound
             - github.com/slipway-dev/slipway/internal/ownership
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/timers

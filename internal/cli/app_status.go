@@ -53,7 +53,7 @@ func (r *remote) currentApp(cmd *cobra.Command) (*oam.Application, error) {
 	for deadline := time.Now().Add(catchUp); ; time.Sleep(50 * time.Millisecond) {
 		var app oam.Application
 		switch err := r.Get(cmd.Context(), r.key, &app); {
-		case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
+		case apierrors.IsNotFound(err):
 			return nil, fmt.Errorf("there is no Application %q in namespace %s: check the name, or choose the namespace with -n", r.key.Name, r.key.Namespace)
 		case err != nil:
 			return nil, r.explainApps(err)

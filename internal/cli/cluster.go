@@ -21,6 +21,7 @@ import (
 	policy "github.com/slipway-dev/slipway/api/policy/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/notfound"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -49,7 +50,17 @@ func newCluster() *cluster {
 	return &cluster{flags: flags}
 }
 
+// config returns the config for a command's own clients.
 func (c *cluster) config() (*rest.Config, error) {
+	config, err := c.kubeconfig()
+	if err != nil {
+		return nil, err
+	}
+	return notfound.Verify(config)
+}
+
+// kubeconfig returns the config as the flags give it.
+func (c *cluster) kubeconfig() (*rest.Config, error) {
 	config, err := c.flags.ToRESTConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
@@ -140,6 +151,7 @@ func (m knownFirst) RESTMapping(kind schema.GroupKind, versions ...string) (*met
 func (r *remote) read(ctx context.Context) (*v1beta1.Rollout, error) {
 	var ro v1beta1.Rollout
 	err := r.Get(ctx, r.key, &ro)
+	// A 404 that is not a Status says that the cluster has no such resource, which explain words.
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return nil, fmt.Errorf("%w %q in namespace %s: check the name, or choose the namespace with -n", errNoRollout, r.key.Name, r.key.Namespace)
 	}

@@ -23,7 +23,7 @@ func managerCommand(c *cluster, t timers.Timers) *cobra.Command {
 		Example: "  slipway manager --local --kubeconfig FILE",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := c.config()
+			config, err := c.kubeconfig()
 			if err != nil {
 				return err
 			}

@@ -113,7 +113,7 @@ func (r *remote) follow(ctx context.Context, plan *lifecycle.UpgradePlan, b boar
 		}
 		var fresh lifecycle.UpgradePlan
 		switch err := r.Get(ctx, client.ObjectKeyFromObject(plan), &fresh); {
-		case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
+		case apierrors.IsNotFound(err):
 			return fmt.Errorf("UpgradePlan %s has been deleted", plan.Name)
 		case err != nil:
 			footer = "The API server does not answer, as during its own upgrade: " + err.Error()

@@ -35,6 +35,7 @@ import (
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
 	policy "github.com/slipway-dev/slipway/api/policy/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/budget"
+	"github.com/slipway-dev/slipway/internal/notfound"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -68,7 +69,10 @@ func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 	}
 	defer webhooks.Close()
 
-	cfg = rest.CopyConfig(cfg)
+	cfg, err = notfound.Verify(cfg)
+	if err != nil {
+		return err
+	}
 	cfg.QPS = -1 // the API server's own fairness does this better
 	life := ctx
 	if !o.Local {

@@ -54,8 +54,7 @@ type event struct{ kind, reason, note string }
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	var plan v1alpha1.UpgradePlan
-	// An API server that is starting may not know the kind yet, and no event would bring the plan back.
-	if err := r.live.Get(ctx, req.NamespacedName, &plan); apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+	if err := r.live.Get(ctx, req.NamespacedName, &plan); apierrors.IsNotFound(err) {
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		r.sighted = time.Time{}

@@ -22,13 +22,18 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 	must(t, err)
 	defer busy.Close()
 	old := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/version" {
+		switch r.URL.Path {
+		case "/version":
+			fmt.Fprint(w, `{"gitVersion": "v1.29.4-eks-1"}`)
+		case "/apis":
+			fmt.Fprint(w, `{"items": [{"metadata": {"name": "apps"}}]}`)
+		default:
 			http.NotFound(w, r)
-			return
 		}
-		fmt.Fprint(w, `{"gitVersion": "v1.29.4-eks-1"}`)
 	}))
 	defer old.Close()
+	proxy := httptest.NewServer(http.NotFoundHandler())
+	defer proxy.Close()
 	rude := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer rude.Close()
 	empty := t.TempDir()
@@ -49,6 +54,7 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 		{args: "demo --once", want: "install Go", env: []string{"PATH=" + empty, "HOME=" + empty, "XDG_CACHE_HOME=" + empty, "KUBEBUILDER_ASSETS="}},
 		{args: "status web --request-timeout=30s --server=" + rude.URL, want: "cannot reach the cluster"},
 		{args: "status web --server=" + old.URL, want: "does not serve Rollouts"},
+		{args: "status web --server=" + proxy.URL, want: "got a 404 that could not be checked"},
 		{args: "status", want: "name one Rollout"},
 		{args: "status web --no-such-flag", want: "see slipway status --help"},
 		{args: "status shop" + here, want: `there is no Rollout "shop" in namespace ` + a.namespace},
