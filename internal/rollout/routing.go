@@ -87,7 +87,20 @@ func (r *reconciler) openRouting(ctx context.Context, ro *v1beta1.Rollout, view 
 	if rt.scene, err = r.routers.Open(ctx, subjectOf(ro), record); err != nil {
 		return rt, err
 	}
+	switch {
+	case view.Marker != nil && !abandons(ro, view):
+		rt.scene.SelectRevisions(traffic.WorkloadLabels{
+			Stable: view.StableLabels, Current: view.TemplateLabels, MatchLabels: view.SelectorLabels,
+		})
+	case !rollingBack(ro):
+		rt.scene.SelectAsWritten()
+	}
 	return rt, rt.scene.WithPods(ctx, record.Canary, rt.newLabels(ro, view))
+}
+
+// rollingBack reports whether a rollback is under way that the Rollout is to see to its end. The workload is handed back before that end.
+func rollingBack(ro *v1beta1.Rollout) bool {
+	return stateOf(ro.Status.Release).Phase == release.Reverting && !leaving(ro)
 }
 
 // newLabels returns the labels by which the canary Service's selector differs from the stable one's.
@@ -129,7 +142,7 @@ func (p *pass) intent(route release.Route) traffic.Intent {
 		Carry:  int32(min(100, 100*int64(min(t.Stable.Available, t.Stable.Want))/int64(max(1, t.Replicas-p.plan.Back[0].Unavailable)))),
 		Probed: p.judged(), Returning: t.Can.TakeBack && !p.ro.Status.Is(v1beta1.ConditionStalled),
 		HashLabel: p.view.HashLabel, StableHash: p.view.StableHash, New: p.routing.newLabels(p.ro, p.view),
-		MayEmpty: t.Can.Replace || t.Replicas == 0,
+		MayEmpty: t.Can.Replace || t.Replicas == 0, RollingBack: rollingBack(p.ro),
 	}
 	if route.Step == 0 {
 		return in

@@ -46,18 +46,19 @@ func (a *Admission) Handle(ctx context.Context, req admission.Request) admission
 		return admission.Denied(err.Error())
 	}
 
-	wanted, marked := markerOf(&old), &old
-	switch sent := markerOf(&obj); {
-	case req.UserInfo.Username == a.Username && options.FieldManager == ownership.Manager:
+	wanted, sent, marked := markerOf(&old), markerOf(&obj), &old
+	if req.UserInfo.Username == a.Username && options.FieldManager == ownership.Manager {
 		wanted = sent
 		if len(wanted.Layers) == 0 {
 			ownership.Forget(&obj, ownership.Manager)
 		}
-	case sent.Laid != nil:
-		// A copy from another step, or from a backup, is read against the marker that it carries.
+	}
+	// A copy from another step or from a backup, and the result of an earlier call, are read against the marker that they carry.
+	if sent.Laid != nil {
 		marked = obj.DeepCopy()
 	}
 	unlay(&obj, marked)
+	followLastApplied(&old, &obj)
 
 	var scripts provider.Scripts
 	var warnings []string

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/ownership"
@@ -65,19 +64,27 @@ func (c Clients) get(ctx context.Context, kind schema.GroupVersionKind, key clie
 	return obj, nil
 }
 
-// relay returns the write that gives a user's object an owner's layers, or nil if it has them; or why it cannot have them.
-func (c Clients) relay(ctx context.Context, obj *unstructured.Unstructured, owner Owner, scripts provider.Scripts, mine ...layer) (change, error) {
+// relay returns the write that gives a user's object a marker that differs in one owner's part, or nil if the object has it.
+// The error says why the object cannot have that owner's layers.
+func (c Clients) relay(
+	ctx context.Context, obj *unstructured.Unstructured, owner Owner, next marker, scripts provider.Scripts,
+) (change, error) {
 	stored := markerOf(obj)
-	if _, marked := obj.GetAnnotations()[MarkerAnnotation]; len(mine) == 0 && !stored.has(owner) && (!marked || len(stored.Layers) > 0) {
+	_, marked := obj.GetAnnotations()[MarkerAnnotation]
+	if !next.has(owner) && !stored.has(owner) && (!marked || len(stored.Layers) > 0) {
 		return nil, nil
 	}
-	next, wanted := stored.with(owner, mine...), originalOf(obj)
+	wanted := originalOf(obj)
 	if fault := lay(ctx, wanted, next, scripts)[owner]; fault != nil {
 		return nil, fault
 	}
 	inPlace := func(obj *unstructured.Unstructured) bool {
 		have, want := markerOf(obj), markerOf(wanted)
-		return toJSON(have.Layers) == toJSON(want.Layers) && obj.GetLabels()[RoutedLabel] == wanted.GetLabels()[RoutedLabel] &&
+		if isService(obj) && !maps.Equal(selectorOf(obj.Object["spec"]), selectorOf(wanted.Object["spec"])) {
+			return false
+		}
+		return toJSON(have.Layers) == toJSON(want.Layers) && toJSON(have.stablePods) == toJSON(want.stablePods) &&
+			obj.GetLabels()[RoutedLabel] == wanted.GetLabels()[RoutedLabel] &&
 			(want.Laid == nil || have.Laid != nil && covers(want.Laid.Spec, have.Laid.Spec) && covers(obj.Object["spec"], want.Laid.Spec))
 	}
 	if inPlace(obj) {
@@ -108,10 +115,14 @@ func (c Clients) writeMarker(ctx context.Context, obj, wanted *unstructured.Unst
 		return result, c.Update(ctx, result, client.FieldOwner(ownership.EmergencyManager))
 	}
 	result := obj.DeepCopy()
-	patch := toJSON(map[string]metav1.ObjectMeta{"metadata": {
-		ResourceVersion: obj.GetResourceVersion(), Labels: labels.Set{RoutedLabel: "true"}, Annotations: labels.Set{MarkerAnnotation: toJSON(m)},
-	}})
-	return result, c.Patch(ctx, result, client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner(ownership.Manager))
+	result.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{RoutedLabel: "true"}))
+	annotations := labels.Merge(without(obj.GetAnnotations(), stablePodsAnnotation), labels.Set{MarkerAnnotation: toJSON(m)})
+	if m.stablePods != nil {
+		annotations[stablePodsAnnotation] = toJSON(m.stablePods)
+	}
+	result.SetAnnotations(annotations)
+	patch := client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{})
+	return result, c.Patch(ctx, result, patch, client.FieldOwner(ownership.Manager))
 }
 
 // keep returns the write that makes an object of Slipway's own as wanted, or nil if it is. Either may be nil, for none.

@@ -38,7 +38,7 @@ func Decide(in Intent, was v1beta1.TrafficRecord, seen Observed, now time.Time) 
 	d.widenLate()
 	d.mark()
 	d.drain()
-	d.Attached = in.Aim != release.Restore || !d.quiet() || d.Record.Canary != nil || len(d.doomed) > 0 || len(d.Stable) > 0 || len(d.Marks) > 0 || d.labelled()
+	d.Attached = in.Aim != release.Restore || d.keepsWidened() || !d.undone() || len(d.Stable) > 0
 	d.await()
 	return d.Decision
 }
@@ -65,6 +65,22 @@ func (d *decider) routing() bool { return d.stepping() && d.in.Share != nil }
 
 // wantsCanary reports whether that step needs a canary Service.
 func (d *decider) wantsCanary() bool { return d.routing() || d.stepping() && d.in.Probed && d.pins() }
+
+// keepsWidened reports whether a restore must stop short of the owner's selector, since the stable pods would then get no requests.
+func (d *decider) keepsWidened() bool { return d.in.Aim == release.Restore && d.seen.MissesStable }
+
+// undone reports whether nothing is left of the release on the routes, the canary Service and the pods.
+func (d *decider) undone() bool {
+	return d.quiet() && d.Record.Canary == nil && len(d.doomed) == 0 && len(d.Marks) == 0 && !d.labelled()
+}
+
+// restored reports whether the stable Service is as a restore leaves it.
+func (d *decider) restored() bool {
+	if d.keepsWidened() {
+		return d.undone() && d.seen.Stable.Ours && maps.Equal(d.Stable, d.seen.Stable.Added)
+	}
+	return !d.Attached && !d.seen.Stable.Ours
+}
 
 // stale reports whether the canary Service is that of a revision that another has replaced.
 func (d *decider) stale() bool {
@@ -209,6 +225,9 @@ func (d *decider) keepCanary() {
 func (d *decider) pin() {
 	r, in := &d.Record, d.in
 	switch {
+	case d.keepsWidened():
+		// The pin also lets admission tell a manifest with the old selector from an edit of the widened one.
+		r.Pinned = d.unrouted() || r.Pinned
 	case !d.pins():
 		r.Pinned = false
 	case d.routing():
@@ -248,6 +267,12 @@ func (d *decider) await() {
 	if in.Aim == release.Shift && d.routing() && r.Canary == nil && len(d.seen.Subset) > 0 {
 		obstacle = cmp.Or(obstacle, emptySubset(d.seen.Stable.Name, d.seen.Subset))
 	}
+	if d.stepping() && d.seen.MissesCurrent {
+		obstacle = cmp.Or(obstacle, selectorMisses(d.seen.Stable.Name, "new"))
+	}
+	if d.keepsWidened() && in.RollingBack {
+		obstacle = selectorMisses(d.seen.Stable.Name, "stable")
+	}
 	d.Obstacle = cmp.Or(obstacle, d.Obstacle)
 
 	switch {
@@ -267,16 +292,20 @@ func (d *decider) await() {
 		d.Awaits = "removing Service " + d.seen.Canary.Name
 	case in.Aim == release.Restore && len(d.doomed) > 0:
 		d.Awaits = "waiting for drained pod " + d.seen.Pods[slices.IndexFunc(d.seen.Pods, func(p Pod) bool { return d.doomed.Has(p.UID) })].Name + " to end"
-	case in.Aim == release.Restore && (d.Attached || d.seen.Stable.Ours):
+	case in.Aim == release.Restore && !d.restored():
 		d.Awaits = "restoring Service " + d.seen.Stable.Name
 	}
+}
+
+func selectorMisses(service, pods string) string {
+	return fmt.Sprintf("the selector that was last written to Service %s misses the %s pods: apply one that matches them", service, pods)
 }
 
 func emptySubset(service string, subset labels.Set) string {
 	return fmt.Sprintf("no ready new pod of Service %s has the labels of the subset canary (%s): add them with patchPodTemplateMetadata in the canary style", service, subset)
 }
 
-// members returns the pods that the owner's selector selects with some labels laid over it: those that stay, and the doomed.
+// members returns the pods that the observed selector selects with some labels laid over it: those that stay, and the doomed.
 func (d *decider) members(added labels.Set) (stay, lost []Pod) {
 	if d.seen.Selector == nil {
 		return nil, nil

@@ -57,6 +57,12 @@ func (s *scene) draining(seconds int) {
 	s.was.Batch, s.was.Doomed, s.was.Drained = identify(s.in.Asked), identify(s.in.Asked), ago(seconds)
 }
 
+// aborted has only stable pods left, behind a Service whose owner selects the labels of the new ones.
+func (s *scene) aborted() {
+	s.aim(release.Restore)
+	s.was, s.seen.Pods, s.seen.Canary, s.seen.MissesStable = v1beta1.TrafficRecord{}, s.seen.Pods[:2], Service{Name: "web-canary"}, true
+}
+
 func (s *scene) decide() string {
 	d := Decide(s.in, s.was, s.seen, t0)
 	parts := []string{fmt.Sprintf("stable {%s}", d.Stable)}
@@ -152,6 +158,19 @@ func TestDecide(t *testing.T) {
 				s.aim(release.Promote)
 				s.in.Switch, s.in.Complete, s.in.Asked = true, true, uids("a", "b")
 			}, "stable {v2}, canary {v2}, weight {100}, a serving false draining true, b serving false draining true, cleared false, giving the routers 3s to"},
+
+		"an abort ends with the Service kept on the stable pods that its owner's selector misses": {(*scene).aborted, "stable {v1}"},
+		"but not before it is": {
+			func(s *scene) { s.aborted(); s.seen.Stable = Service{Name: "web"} }, "stable {v1}, restoring Service web"},
+		"a rollback waits for that selector to be put back": {
+			func(s *scene) { s.aborted(); s.in.RollingBack = true }, "stable {v1}, the selector that was la"},
+		"a step waits for a selector that has its pods": {func(s *scene) { s.seen.MissesCurrent = true }, routed + ", the selector that was la"},
+		"and so do the last old pods": {
+			func(s *scene) {
+				s.aim(release.Promote)
+				s.was, s.seen.Canary.Ours = v1beta1.TrafficRecord{}, false
+				s.in.Last, s.in.Asked, s.seen.MissesCurrent = true, uids("a", "b"), true
+			}, "stable {}, cleared false, the selector that was la"},
 
 		"pods are labelled before a selector needs that": {
 			func(s *scene) { s.in.Asked = uids("a") },

@@ -39,6 +39,10 @@ func (d *decider) condemn() {
 	if !busy {
 		d.batch = nil
 	}
+	// The Service would have no endpoints once the old pods were gone and it had its owner's selector back.
+	if d.in.Last && d.seen.MissesCurrent && len(d.batch) > 0 {
+		d.batch, d.Obstacle = nil, selectorMisses(d.seen.Stable.Name, "new")
+	}
 	for _, pod := range d.batch {
 		d.doomed.Insert(pod.UID)
 	}

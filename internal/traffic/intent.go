@@ -24,6 +24,8 @@ type Intent struct {
 	Probed bool
 	// Last is set when every old pod is being replaced.
 	Last bool
+	// RollingBack is set when the workload has its stable template again.
+	RollingBack bool
 	// Switch moves all requests at once, when the new pods are Complete.
 	Switch, Complete bool
 	// Old and Superseded say whether there are pods of the stable revision, and of neither it nor the new one.
@@ -48,8 +50,11 @@ type Intent struct {
 // Observed is one look at a release's Services, pods and routes.
 type Observed struct {
 	Grace time.Duration
-	// Selector is the stable Service's, as its owner wrote it. It is nil if the Service cannot be used.
+	// Selector is the stable Service's, as its owner wrote it, or widened if that would miss the stable pods.
+	// It is nil if the Service cannot be used.
 	Selector labels.Set
+	// MissesStable and MissesCurrent are set when it is widened, and the owner's would miss the pods of the stable or the current template.
+	MissesStable, MissesCurrent bool
 	// Stable and Canary are the same Service if the mesh tells revisions apart. Nothing is pinned then.
 	Stable, Canary Service
 	// Subset has the labels by which the mesh does that, if they are known.
@@ -67,7 +72,7 @@ type Service struct {
 	Name string
 	// Ours is set while the stable Service has the release's marker, or the canary Service exists.
 	Ours bool
-	// Added is what its selector has beyond the owner's.
+	// Added is what its selector has beyond Observed.Selector.
 	Added labels.Set
 	// Endpoints are the pods that get its requests.
 	Endpoints sets.Set[types.UID]
@@ -103,7 +108,7 @@ type Decision struct {
 	Record v1beta1.TrafficRecord
 	// Attached keeps the release's marker on the stable Service.
 	Attached bool
-	// Stable and Canary are added to the owner's selector. Canary is nil when there is to be no such Service.
+	// Stable and Canary are added to Observed.Selector. Canary is nil when there is to be no such Service.
 	Stable, Canary labels.Set
 	// MakeCanary is set when a canary Service that is missing is of any use.
 	MakeCanary bool

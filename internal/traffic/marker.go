@@ -47,6 +47,9 @@ type marker struct {
 	// Metadata is set when the documents include labels and annotations, which only scripts change.
 	Metadata bool `json:"metadata,omitempty"`
 
+	// stablePods is stored in an annotation of its own. Only a Service has it.
+	stablePods *stablePods
+
 	unknown versioned.UnknownFields
 }
 
@@ -95,6 +98,7 @@ func markerOf(obj metav1.Object) marker {
 	if kjson.Unmarshal([]byte(obj.GetAnnotations()[MarkerAnnotation]), &m) != nil || m.Version != markerVersion {
 		return marker{}
 	}
+	m.stablePods = stablePodsOf(obj)
 	return m
 }
 

@@ -38,6 +38,8 @@ type world struct {
 	size       int
 	oneService bool
 	blueGreen  bool
+	// relabelled is set while the owner's selector misses the stable pods of a held workload.
+	relabelled bool
 	made       int
 
 	objects
@@ -154,7 +156,7 @@ func (w *world) observe() Observed {
 	last := w.past[len(w.past)-1]
 	inPlace := toJSON(w.share) == toJSON(w.record.Share)
 	seen := Observed{
-		Grace: 3 * time.Second, Selector: labels.Set{"app": "web"}, Pods: slices.Clone(w.pods),
+		Grace: 3 * time.Second, Selector: labels.Set{"app": "web"}, Pods: slices.Clone(w.pods), MissesStable: w.relabelled,
 		Stable: Service{Name: "web", Ours: w.attached, Added: w.stable, Endpoints: last.stable},
 		Canary: Service{Name: "web-canary", Ours: w.canary != nil, Added: w.canary, Endpoints: last.canary},
 		Routes: Report{InPlace: inPlace, Restored: inPlace}, Obstacle: func(*v1beta1.Share) string { return "" },
@@ -251,6 +253,7 @@ func TestNoOrderOfStepsLagsAndCrashesFailsARequest(t *testing.T) {
 			t: t, now: t0, size: rapid.IntRange(1, 6).Draw(t, "size"), condemned: sets.New[types.UID](),
 			oneService: rapid.Bool().Draw(t, "one Service"), blueGreen: rapid.Bool().Draw(t, "blue-green"),
 		}
+		w.relabelled = rapid.Bool().Draw(t, "relabelled")
 		for range w.size {
 			w.addPod("v1").Ready = true
 		}
@@ -297,6 +300,10 @@ func TestNoOrderOfStepsLagsAndCrashesFailsARequest(t *testing.T) {
 				}
 			}
 		}
+		if w.relabelled && end == "v1" && (!w.drive(Intent{}, end, map[string]int{end: w.size}, enough) || !w.attached) {
+			t.Fatalf("the abort never ends, or ends with a Service that misses the stable pods: %+v", w.objects)
+		}
+		w.relabelled = false
 		if !w.drive(Intent{}, end, map[string]int{end: w.size}, enough) || w.attached || w.stable != nil || w.canary != nil || w.share != nil ||
 			slices.ContainsFunc(w.pods, func(p Pod) bool { return p.Draining || p.Labels.Has(ServingLabel) }) {
 			t.Fatalf("something is left behind: %+v", w.objects)

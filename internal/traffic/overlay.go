@@ -25,7 +25,7 @@ func isService(obj *unstructured.Unstructured) bool {
 }
 
 // ownAnnotations are no part of a document.
-var ownAnnotations = []string{MarkerAnnotation, originalAnnotation, corev1.LastAppliedConfigAnnotation}
+var ownAnnotations = []string{MarkerAnnotation, originalAnnotation, stablePodsAnnotation, corev1.LastAppliedConfigAnnotation}
 
 // read returns the part of an object that layers change.
 func read(obj *unstructured.Unstructured, metadata bool) provider.Document {
@@ -72,10 +72,21 @@ func unlay(obj *unstructured.Unstructured, marked metav1.Object) {
 	var original provider.Document
 	m := markerOf(marked)
 	if m.Laid != nil && kjson.Unmarshal([]byte(marked.GetAnnotations()[originalAnnotation]), &original) == nil {
-		write(obj, provider.Rebase(original, *m.Laid, read(obj, m.Metadata)), m.Metadata)
+		write(obj, m.rebase(original, obj), m.Metadata)
 	}
 	obj.SetLabels(without(obj.GetLabels(), RoutedLabel))
-	obj.SetAnnotations(without(obj.GetAnnotations(), MarkerAnnotation, originalAnnotation))
+	obj.SetAnnotations(without(obj.GetAnnotations(), MarkerAnnotation, originalAnnotation, stablePodsAnnotation))
+}
+
+// rebase returns the owner's new original after a write to an object that has this marker's result.
+func (m marker) rebase(original provider.Document, incoming *unstructured.Unstructured) provider.Document {
+	owners, laid := selectorOf(original.Spec), selectorOf(m.Laid.Spec)
+	if m.stablePods == nil || selects(owners, laid) {
+		return provider.Rebase(original, *m.Laid, read(incoming, m.Metadata))
+	}
+	_, keepsMarker := incoming.GetAnnotations()[MarkerAnnotation]
+	selector := rebaseWidened(owners, laid, selectorOf(incoming.Object["spec"]), m.stablePods.MatchLabels, keepsMarker)
+	return provider.Document{Spec: specWith(selector)}
 }
 
 // originalOf returns a copy of an object as its owner last wrote it, or nil for nil.
@@ -95,6 +106,11 @@ func lay(ctx context.Context, obj *unstructured.Unstructured, m marker, scripts 
 	m.Metadata = slices.ContainsFunc(m.Layers, func(l layer) bool { return l.Custom })
 	original, faults := read(obj, m.Metadata), map[Owner]error{}
 	laid := original
+	if m.stablePods != nil && isService(obj) {
+		var selector labels.Set
+		selector, m.stablePods = m.stablePods.widen(selectorOf(original.Spec))
+		laid.Spec = specWith(selector)
+	}
 	for _, l := range m.Layers {
 		if next, err := l.over(ctx, obj, laid, scripts); err != nil {
 			faults[l.Owner] = errors.Join(faults[l.Owner], err)
@@ -110,6 +126,9 @@ func lay(ctx context.Context, obj *unstructured.Unstructured, m marker, scripts 
 		}
 		m.Laid, laid = nil, original
 		annotations = labels.Set{MarkerAnnotation: toJSON(m)}
+	}
+	if m.stablePods != nil {
+		annotations[stablePodsAnnotation] = toJSON(m.stablePods)
 	}
 	write(obj, laid, m.Metadata)
 	obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{RoutedLabel: "true"}))
@@ -134,12 +153,11 @@ func (l layer) over(ctx context.Context, obj *unstructured.Unstructured, doc pro
 		return provider.HTTPRoute(doc, obj.GetNamespace(), *l.Split)
 	}
 	// A Service without a selector has endpoints that someone else writes. Giving it one would take them away.
-	selector, _, err := unstructured.NestedStringMap(doc.Spec, "selector")
-	if err != nil || len(selector) == 0 {
-		return doc, err
+	selector := selectorOf(doc.Spec)
+	if len(selector) > 0 {
+		doc.Spec = specWith(labels.Merge(selector, l.Select))
 	}
-	doc.Spec = map[string]any{}
-	return doc, unstructured.SetNestedStringMap(doc.Spec, labels.Merge(selector, l.Select), "selector")
+	return doc, nil
 }
 
 // covers reports whether a stored JSON value has all of a wanted one. The API server adds defaults, and drops nulls.

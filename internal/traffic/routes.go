@@ -231,7 +231,7 @@ func (r *Routes) planEdited(ctx context.Context, route editedRoute, layers []lay
 			return nil, fmt.Errorf("%s already routes Service %s through %s %s: let that release end first", other.Owner, other.Split.Stable, route.Kind.Kind, route.Name)
 		}
 	}
-	due, err := r.clients.relay(ctx, route.obj, r.owner(), r.scripts, layers...)
+	due, err := r.clients.relay(ctx, route.obj, r.owner(), markerOf(route.obj).with(r.owner(), layers...), r.scripts)
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w", route.Kind.Kind, route.Name, err)
 	}

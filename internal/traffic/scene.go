@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +48,8 @@ type Scene struct {
 	// stable and canary are nil if they are missing or not to be touched. original is stable as its owner wrote it.
 	stable, canary *unstructured.Unstructured
 	original       *corev1.Service
+	// stablePods is what the stable Service is to carry while it is attached.
+	stablePods *stablePods
 	// fault says why the Services cannot be used.
 	fault error
 	pods  map[types.UID]*corev1.Pod
@@ -117,8 +118,7 @@ func (s *Scene) openStable(ctx context.Context) (err error) {
 	case len(s.original.Spec.Selector) == 0:
 		s.fault = fmt.Errorf("the Service %s has no selector: give it one that selects the workload's pods", s.Stable.Name)
 	default:
-		s.Selector = s.original.Spec.Selector
-		s.Stable.Added = s.added(s.stable)
+		s.setStablePods(m.stablePods)
 	}
 	return nil
 }
@@ -138,11 +138,12 @@ func (s *Scene) openCanary(ctx context.Context) error {
 	return err
 }
 
-// added returns where a Service's selector differs from the one that the stable Service's owner wrote.
+// added returns where a Service's selector differs from the scene's.
 func (s *Scene) added(service *unstructured.Unstructured) labels.Set {
-	selector, _, _ := unstructured.NestedStringMap(service.Object, "spec", "selector")
-	maps.DeleteFunc(selector, func(key, value string) bool { return s.Selector.Has(key) && s.Selector[key] == value })
-	return selector
+	if service == nil {
+		return nil
+	}
+	return difference(selectorOf(service.Object["spec"]), s.Selector)
 }
 
 func (s *Scene) openEndpoints(ctx context.Context) error {
@@ -186,11 +187,13 @@ func (s *Scene) applyStable(ctx context.Context, d Decision) error {
 	if s.stable == nil {
 		return nil
 	}
-	var mine []layer
+	owner, stored := s.routes.owner(), markerOf(s.stable)
+	next := stored.with(owner)
 	if d.Attached && s.Selector != nil {
-		mine = []layer{{Owner: s.routes.owner(), Select: d.Stable, Routes: &s.subject.Ref}}
+		next = stored.with(owner, layer{Owner: owner, Select: d.Stable, Routes: &s.subject.Ref})
+		next.stablePods = s.stablePods
 	}
-	due, err := s.routes.clients.relay(ctx, s.stable, s.routes.owner(), nil, mine...)
+	due, err := s.routes.clients.relay(ctx, s.stable, owner, next, nil)
 	if due == nil {
 		return err
 	}
@@ -203,7 +206,7 @@ func (s *Scene) applyCanary(ctx context.Context, d Decision) (err error) {
 		if s.subject.OneService || s.Selector == nil || s.canary == nil && (!d.MakeCanary || s.fault != nil) {
 			return nil //nolint:nilerr // the fault is the user's, and is reported in status
 		}
-		if wanted, err = owned(canaryOf(s.original, d.Canary), ServiceKind, s.subject.Owner); err != nil {
+		if wanted, err = owned(canaryOf(s.original, labels.Merge(s.Selector, d.Canary)), ServiceKind, s.subject.Owner); err != nil {
 			return err
 		}
 	}
@@ -214,7 +217,7 @@ func (s *Scene) applyCanary(ctx context.Context, d Decision) (err error) {
 }
 
 // canaryOf copies a Service, less what is allocated to it or can be only one Service's.
-func canaryOf(stable *corev1.Service, added labels.Set) *corev1.Service {
+func canaryOf(stable *corev1.Service, selector labels.Set) *corev1.Service {
 	spec := stable.Spec.DeepCopy()
 	if spec.ClusterIP != corev1.ClusterIPNone {
 		spec.ClusterIP = ""
@@ -223,7 +226,7 @@ func canaryOf(stable *corev1.Service, added labels.Set) *corev1.Service {
 	for i := range spec.Ports {
 		spec.Ports[i].NodePort = 0
 	}
-	spec.Selector = labels.Merge(spec.Selector, added)
+	spec.Selector = selector
 	return &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: stable.Namespace, Name: CanaryName(stable.Name), Labels: stable.Labels, Annotations: stable.Annotations},
 		Spec:       *spec,
