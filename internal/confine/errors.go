@@ -1,9 +1,19 @@
 package confine
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
+
+// Repeatable reports whether an error of a call is due to its input. Any other says only that the call could not be made or finished.
+func Repeatable(err error) bool {
+	_, failed := errors.AsType[*FunctionError](err)
+	_, memory := errors.AsType[*MemoryError](err)
+	_, output := errors.AsType[*OutputError](err)
+	slow, late := errors.AsType[*TimeError](err)
+	return failed || memory || output || late && !slow.Wall
+}
 
 // FunctionError is the text of the function's own error or panic.
 type FunctionError struct{ Message string }

@@ -45,7 +45,7 @@ func (m rollouts) register(r *registration, to func(string) admissionv1.WebhookC
 	r.mutating = append(r.mutating, rollout.WitnessWebhooks(to(witnessPath), m.username)...)
 	r.objects = append(r.objects, authz.Guard("slipway-policy-authors", slipway.GroupVersion.Group, "releasepolicies", "metrictemplates")...)
 	stamps, checks := gate.Webhooks(to)
-	r.mutating, r.validating = append(append(r.mutating, stamps...), traffic.Webhook(to(routePath))), append(r.validating, checks...)
+	r.mutating, r.validating = append(append(r.mutating, stamps...), traffic.Webhooks(to(routePath))...), append(r.validating, checks...)
 	r.mutating = append(r.mutating, workload.SetGuardWebhook(to(setPath)))
 	r.validating = append(r.validating, rollout.ValidatingWebhook(to(validatePath)), rollout.SharedWebhook(to(validateSharedPath)))
 }

@@ -46,8 +46,9 @@ func (b *budgets) allow(ctx context.Context, pods []*corev1.Pod) (int, error) {
 			}
 			b.spent[budget.Name]++
 		}
+		// A budget refuses a deletion with 403. A 429 says only that the API server or the webhook was too busy to answer.
 		switch err := b.client.Delete(ctx, pod, client.DryRunAll); {
-		case apierrors.IsForbidden(err), apierrors.IsTooManyRequests(err):
+		case apierrors.IsForbidden(err):
 			b.kept = fmt.Sprintf("pod %s is not drained, since it could not be deleted: %.400s", pod.Name, err)
 			return i, nil
 		case client.IgnoreNotFound(err) != nil:

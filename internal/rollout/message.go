@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/release"
 )
 
@@ -56,33 +55,6 @@ func (p *pass) message() string {
 		}
 	}
 	return text
-}
-
-// trafficNotes says where requests go, and what stands in their way.
-func (p *pass) trafficNotes() []string {
-	rt := &p.routing
-	notes := []string{describeShare(rt.Record.Share), rt.Obstacle, rt.kept}
-	if rt.Record.Share != nil && p.State.Phase == release.Stepping && p.State.Reached > p.State.Step {
-		notes = append(notes, "going back reverts no pods, so all other requests go to "+pods(p.view.Target.Stable.Available, "stable"))
-	}
-	if rt.Draining > 0 && !rt.Cleared {
-		notes = append(notes, pods(int32(rt.Draining), "draining"))
-	}
-	if rt.shared.restoring(p.Route) {
-		notes = append(notes, rt.shared.awaits(p.Route))
-	}
-	return append(notes, p.limits()...)
-}
-
-func describeShare(share *v1beta1.Share) string {
-	switch {
-	case share == nil:
-		return ""
-	case len(share.Matches) > 0:
-		return "matching requests go to the new pods"
-	default:
-		return fmt.Sprintf("%d%% of requests go to the new pods", *share.Weight)
-	}
 }
 
 func (p *pass) outcome() string {

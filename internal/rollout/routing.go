@@ -73,11 +73,11 @@ func storedTraffic(ro *v1beta1.Rollout) *v1beta1.TrafficRecord {
 	return ro.Status.Release.Traffic
 }
 
-// openRouting looks at the traffic of a Rollout that has a release.
+// openRouting looks at the traffic of a Rollout that has a release. For one that has none, it restores whatever is still marked.
 func (r *reconciler) openRouting(ctx context.Context, ro *v1beta1.Rollout, view workload.View) (routing, error) {
 	rt := routing{appendSelector: r.AppendPodSelector}
 	if view.Marker == nil && stateOf(ro.Status.Release).Phase == release.Idle && storedTraffic(ro) == nil {
-		return rt, nil
+		return rt, r.sweepIdle(ctx, ro)
 	}
 	var err error
 	if rt.shared, err = attachmentOf(ctx, r, ro); err != nil || routingOf(ro) == nil {
@@ -244,6 +244,17 @@ func (p *pass) limits() []string {
 		return nil
 	}
 	return p.routing.scene.Limits(p.intent(p.Route).Share)
+}
+
+// sweepIdle finds a route that could not be seen when the release ended. It makes no request unless the cache has such an object.
+func (r *reconciler) sweepIdle(ctx context.Context, ro *v1beta1.Rollout) error {
+	ref := routingOf(ro)
+	if ref != nil {
+		if err := r.marked.WatchEdited(*ref); err != nil {
+			return err
+		}
+	}
+	return r.sweep(ctx, ro.Namespace, traffic.Owner{Kind: kind, Name: ro.Name})
 }
 
 // sweep takes back whatever an owner has left on Services and routes.

@@ -44,7 +44,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config, routers traf
 	if err != nil {
 		return owners, err
 	}
-	routers.Watch = marked.Watch
+	routers.Watcher = marked
 	w := &watches{mgr: mgr, started: map[schema.GroupVersionKind]bool{}}
 	r := &reconciler{
 		Config: config, Clients: workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},

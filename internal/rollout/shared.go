@@ -88,17 +88,9 @@ func (r sharedReconciler) drive(ctx context.Context, tr *v1alpha1.TrafficRouting
 	if err != nil {
 		return 0, err
 	}
-	seen, all := sharedView{vacant: map[string]string{}}, entriesAt(tr, stageRouted, nil)
-	for _, entry := range all {
-		if seen.limits = append(seen.limits, routes.Limits(entry)...); tr.Status.Stage != "" && traffic.Prepares(entry.Ref) {
-			if seen.vacant[entry.Ref.Service], err = routes.Vacant(ctx, entry); err != nil {
-				return 0, err
-			}
-		}
-	}
-	seen.Report = routes.Report(ctx, entriesAt(tr, tr.Status.Stage, seen.vacant)...)
-	if err := cmp.Or(routes.Missing(tr.Spec.ObjectRef...), r.routers.MissingService(ctx, tr.Namespace, tr.Spec.ObjectRef...), routes.Check(ctx, all...)); err != nil {
-		seen.obstacle = fmt.Sprintf("%.600s", err)
+	seen, err := r.observeShared(ctx, tr, routes)
+	if err != nil {
+		return 0, err
 	}
 	status, after := decideShared(tr, seen, r.clock.Now().Truncate(time.Microsecond), r.Timers)
 	// A stage is stored before its routes are written, so that a crash never leaves one that nothing will restore.
@@ -108,7 +100,8 @@ func (r sharedReconciler) drive(ctx context.Context, tr *v1alpha1.TrafficRouting
 			return 0, err
 		}
 	}
-	if err := routes.Sync(ctx, entriesAt(tr, status.Stage, seen.vacant)...); err != nil && !apierrors.IsConflict(err) {
+	err = routes.Sync(ctx, entriesAt(tr, status.Stage, seen.vacant)...)
+	if err != nil && !apierrors.IsConflict(err) && !traffic.IsUnavailable(err) {
 		failed := tr.Status
 		failed.Message = fmt.Sprintf("%.600s", err)
 		return 0, errors.Join(err, r.saveShared(ctx, tr, failed))
@@ -116,6 +109,38 @@ func (r sharedReconciler) drive(ctx context.Context, tr *v1alpha1.TrafficRouting
 		return 0, err
 	}
 	return after, r.saveShared(ctx, tr, status)
+}
+
+// observeShared completes the look at a TrafficRouting's routes. Restoring them needs no Service, pod or script, so none is read for that.
+func (r sharedReconciler) observeShared(ctx context.Context, tr *v1alpha1.TrafficRouting, routes *traffic.Routes) (sharedView, error) {
+	seen, all := sharedView{vacant: map[string]string{}}, entriesAt(tr, stageRouted, nil)
+	if tr.Status.Stage == stageRestoring || tr.Status.Stage != "" && !isWanted(tr) {
+		seen.Report = routes.Report(ctx, entriesAt(tr, stageRestoring, nil)...)
+		return seen, nil
+	}
+	for _, entry := range all {
+		seen.limits = append(seen.limits, routes.Limits(entry)...)
+		if tr.Status.Stage == "" || !traffic.Prepares(entry.Ref) {
+			continue
+		}
+		vacant, err := routes.Vacant(ctx, entry)
+		if err != nil {
+			return seen, err
+		}
+		seen.vacant[entry.Ref.Service] = vacant
+	}
+	seen.Report = routes.Report(ctx, entriesAt(tr, tr.Status.Stage, seen.vacant)...)
+
+	var err error
+	seen.obstacle, err = r.routers.MissingService(ctx, tr.Namespace, tr.Spec.ObjectRef...)
+	fault := cmp.Or(routes.Missing(tr.Spec.ObjectRef...), routes.Check(ctx, all...))
+	switch {
+	case traffic.IsUnavailable(fault):
+		seen.unknown = fmt.Sprintf("%.600s", fault)
+	case fault != nil:
+		seen.obstacle = cmp.Or(seen.obstacle, fmt.Sprintf("%.600s", fault))
+	}
+	return seen, err
 }
 
 func (r sharedReconciler) saveShared(ctx context.Context, tr *v1alpha1.TrafficRouting, status v1alpha1.TrafficRoutingStatus) error {

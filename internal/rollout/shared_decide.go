@@ -26,6 +26,8 @@ type sharedView struct {
 	// obstacle says why the strategy cannot be applied, and limits what of it is left out.
 	obstacle string
 	limits   []string
+	// unknown says why it cannot be told just now whether there is an obstacle.
+	unknown string
 	// vacant says, by Service, why there is nothing to route to yet.
 	vacant map[string]string
 }
@@ -58,6 +60,11 @@ func entriesAt(tr *v1alpha1.TrafficRouting, stage string, vacant map[string]stri
 	return entries
 }
 
+// isWanted reports whether a TrafficRouting's strategy should be applied.
+func isWanted(tr *v1alpha1.TrafficRouting) bool {
+	return tr.DeletionTimestamp == nil && len(attachedTo(tr)) > 0
+}
+
 // decideShared returns a TrafficRouting's next status, and when to decide again.
 func decideShared(tr *v1alpha1.TrafficRouting, seen sharedView, now time.Time, t timers.Timers) (v1alpha1.TrafficRoutingStatus, time.Duration) {
 	s, after := *tr.Status.DeepCopy(), t.Recheck
@@ -78,9 +85,9 @@ func decideShared(tr *v1alpha1.TrafficRouting, seen sharedView, now time.Time, t
 	left := s.Since.Add(grace).Sub(now)
 	over := !s.Since.IsZero() && left <= 0
 
-	wanted, stage := tr.DeletionTimestamp == nil && len(attachedTo(tr)) > 0, s.Stage
+	wanted, stage := isWanted(tr), s.Stage
 	switch {
-	case s.Stage == "" && wanted && seen.obstacle == "":
+	case s.Stage == "" && wanted && seen.obstacle == "" && seen.unknown == "":
 		stage = stagePreparing
 	case s.Stage == "":
 	case s.Stage == stageRestoring && over:
@@ -97,7 +104,7 @@ func decideShared(tr *v1alpha1.TrafficRouting, seen sharedView, now time.Time, t
 		s.Stage, s.Since = stage, metav1.MicroTime{}
 	case left > 0:
 		after = left
-	case wanted && (seen.obstacle != "" || len(seen.vacant) > 0):
+	case wanted && (seen.obstacle != "" || seen.unknown != "" || len(seen.vacant) > 0):
 		after = t.Poll
 	}
 
@@ -127,11 +134,13 @@ func describeShared(tr *v1alpha1.TrafficRouting, s v1alpha1.TrafficRoutingStatus
 		return v1alpha1.RoutingFinalizing, "Restoring the routes"
 	case s.Stage == "" && seen.obstacle != "":
 		return v1alpha1.RoutingInitial, seen.obstacle
+	case s.Stage == "" && seen.unknown != "":
+		return cmp.Or(tr.Status.Phase, v1alpha1.RoutingInitial), seen.unknown
 	case s.Stage == "":
 		return v1alpha1.RoutingHealthy, "No Rollout is attached, and the routes are their owners'"
 	}
 	text := "Applied for " + strings.Join(attachedTo(tr), ", ")
-	switch problem := cmp.Or(seen.obstacle, seen.Rejected); {
+	switch problem := cmp.Or(seen.obstacle, seen.Rejected, seen.unknown); {
 	case problem != "":
 		text = problem
 	case seen.Unanswered != "":

@@ -32,10 +32,14 @@ func parse(t failer, text string) (obj *unstructured.Unstructured) {
 
 func review(user string, old, obj *unstructured.Unstructured) admission.Response {
 	a := &Admission{Username: "slipway", Scripts: func(context.Context) (provider.Scripts, error) { return nil, nil }}
-	return a.Handle(context.Background(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+	return a.Handle(context.Background(), update(user, old, obj))
+}
+
+func update(user string, old, obj *unstructured.Unstructured) admission.Request {
+	return admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 		Operation: admissionv1.Update, UserInfo: authenticationv1.UserInfo{Username: user}, Options: runtime.RawExtension{Raw: []byte(`{"fieldManager":"slipway"}`)},
 		Object: runtime.RawExtension{Raw: []byte(toJSON(obj.Object))}, OldObject: runtime.RawExtension{Raw: []byte(toJSON(old.Object))},
-	}})
+	}}
 }
 
 // admit returns what the API server would store after a user's update.

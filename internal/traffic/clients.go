@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,30 +16,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/internal/ownership"
-	"github.com/slipway-dev/slipway/internal/traffic/provider"
 )
-
-// Scripts returns the users' Lua scripts.
-type Scripts func(context.Context) (provider.Scripts, error)
-
-// ScriptsIn reads the scripts from a ConfigMap, which need not exist.
-func ScriptsIn(live client.Reader, key client.ObjectKey) Scripts {
-	return func(ctx context.Context) (provider.Scripts, error) {
-		var config corev1.ConfigMap
-		if err := live.Get(ctx, key, &config); client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("reading the scripts in ConfigMap %s: %w", key, err)
-		}
-		return config.Data, nil
-	}
-}
 
 // Clients reach the Services and routes.
 type Clients struct {
 	// Client has no cache: a pod is never cleared on a view that lags.
 	client.Client
 	Scripts Scripts
-	// Watch, if set, is told each kind of route in use.
-	Watch func(schema.GroupVersionKind) error
+	// Watcher, if set, is told each kind of route in use.
+	Watcher *Watcher
 	// Alone is set when no manager may be running, so that admission cannot be left to change the objects.
 	Alone bool
 }
@@ -67,7 +51,7 @@ func (c Clients) get(ctx context.Context, kind schema.GroupVersionKind, key clie
 // relay returns the write that gives a user's object a marker that differs in one owner's part, or nil if the object has it.
 // The error says why the object cannot have that owner's layers.
 func (c Clients) relay(
-	ctx context.Context, obj *unstructured.Unstructured, owner Owner, next marker, scripts provider.Scripts,
+	ctx context.Context, obj *unstructured.Unstructured, owner Owner, next marker, scripts scriptReader,
 ) (change, error) {
 	stored := markerOf(obj)
 	_, marked := obj.GetAnnotations()[MarkerAnnotation]
@@ -75,8 +59,15 @@ func (c Clients) relay(
 		return nil, nil
 	}
 	wanted := originalOf(obj)
-	if fault := lay(ctx, wanted, next, scripts)[owner]; fault != nil {
-		return nil, fault
+	faults := lay(ctx, wanted, next, scripts)
+	if faults[owner] != nil {
+		return nil, faults[owner]
+	}
+	for _, fault := range faults {
+		// Without the other owners' layers, it is not known what the object should be.
+		if IsUnavailable(fault) && next.has(owner) {
+			return nil, fault
+		}
 	}
 	inPlace := func(obj *unstructured.Unstructured) bool {
 		have, want := markerOf(obj), markerOf(wanted)

@@ -40,6 +40,7 @@ func Decide(in Intent, was v1beta1.TrafficRecord, seen Observed, now time.Time) 
 	d.drain()
 	d.Attached = in.Aim != release.Restore || d.keepsWidened() || !d.undone() || len(d.Stable) > 0
 	d.await()
+	d.Spread = d.spread()
 	return d.Decision
 }
 
@@ -150,10 +151,28 @@ func (d *decider) share() {
 	default:
 		r.Share = nil
 	}
-	if r.Share != nil && d.changed() && d.seen.Obstacle(r.Share) != "" {
-		if r.Share = d.was.Share; d.retreating() {
-			r.Share = nil
-		}
+	if r.Share == nil || !d.changed() {
+		return
+	}
+	obstacle, unknown := d.check(r.Share)
+	switch {
+	case obstacle != "" && d.retreating():
+		r.Share = nil
+	case obstacle != "", unknown != "":
+		r.Share = d.was.Share
+	}
+}
+
+// check says what a person must mend before a share can be routed, or why that is not known.
+func (d *decider) check(share *v1beta1.Share) (obstacle, unknown string) {
+	err := d.seen.Check(share)
+	switch {
+	case err == nil:
+		return "", ""
+	case IsUnavailable(err):
+		return "", fmt.Sprintf("%.600s", err)
+	default:
+		return fmt.Sprintf("%.600s", err), ""
 	}
 }
 
@@ -193,6 +212,9 @@ func (d *decider) followRoutes() {
 	r, routes := &d.Record, d.seen.Routes
 	if d.changed() {
 		r.Changed = metav1.NewMicroTime(d.now)
+	}
+	if !d.changed() && r.Share != nil && routes.Unknown {
+		return
 	}
 	if d.changed() || !routes.InPlace && (r.Share != nil || !routes.Restored) {
 		d.since(&r.Changed, true)
@@ -254,9 +276,9 @@ func (d *decider) cold() bool {
 // await says what the intent still lacks.
 func (d *decider) await() {
 	r, in, routes := &d.Record, d.in, d.seen.Routes
-	var obstacle string
+	var obstacle, unknown string
 	if d.stepping() {
-		obstacle = d.seen.Obstacle(in.Coming)
+		obstacle, unknown = d.check(in.Coming)
 	}
 	if in.Aim == release.Shift && r.Share != nil && !d.stale() {
 		obstacle = cmp.Or(obstacle, routes.Rejected)
@@ -275,7 +297,10 @@ func (d *decider) await() {
 	}
 	d.Obstacle = cmp.Or(obstacle, d.Obstacle)
 
+	followed := d.quiet() && apiequality.Semantic.DeepEqual(r.Share, in.Share)
 	switch {
+	case obstacle == "" && unknown != "" && (in.Aim == release.Prepare || d.routing() && !followed):
+		d.Awaits = unknown
 	case obstacle == "" && (d.shorthanded() || in.Aim == release.Shift && d.stale() && r.Share != nil):
 		d.Awaits = "waiting for the stable pods to take over from the revision before"
 	case obstacle == "" && in.Aim == release.Prepare && in.Probed && d.pins() && r.Canary != nil && !d.stale() && d.cold():
@@ -286,7 +311,7 @@ func (d *decider) await() {
 		d.Awaits = "waiting for " + routes.Unanswered
 	case d.routing() && !d.stale() && r.Warm.IsZero():
 		d.Awaits = fmt.Sprintf("Service %s has no ready endpoint among the new pods, so they get no requests", d.seen.Canary.Name)
-	case !d.quiet(), d.routing() && !apiequality.Semantic.DeepEqual(r.Share, in.Share):
+	case !d.quiet(), d.routing() && !followed:
 		d.Awaits = fmt.Sprintf("giving the routers %s to follow", d.seen.Grace)
 	case r.Canary == nil && d.pins() && d.seen.Canary.Ours:
 		d.Awaits = "removing Service " + d.seen.Canary.Name

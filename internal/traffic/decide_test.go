@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/traffic/provider"
 )
 
 func weight(n int32) *v1beta1.Share { return &v1beta1.Share{Weight: &n} }
@@ -42,7 +44,7 @@ func newScene() *scene {
 			Grace: 3 * time.Second, Selector: labels.Set{"app": "web"}, Pods: []Pod{pod("a", old), pod("b", old), pod("c", updated)},
 			Stable: Service{Name: "web", Ours: true, Added: old, Endpoints: uids("a", "b")},
 			Canary: Service{Name: "web-canary", Ours: true, Added: updated, Endpoints: uids("c")},
-			Routes: Report{InPlace: true, Restored: true}, Obstacle: func(*v1beta1.Share) string { return "" },
+			Routes: Report{InPlace: true, Restored: true}, Check: func(*v1beta1.Share) error { return nil },
 		},
 	}
 }
@@ -61,6 +63,11 @@ func (s *scene) draining(seconds int) {
 func (s *scene) aborted() {
 	s.aim(release.Restore)
 	s.was, s.seen.Pods, s.seen.Canary, s.seen.MissesStable = v1beta1.TrafficRecord{}, s.seen.Pods[:2], Service{Name: "web-canary"}, true
+}
+
+func (s *scene) scriptsUnavailable() {
+	s.seen.Routes = Report{Restored: true, Unknown: true}
+	s.seen.Check = func(*v1beta1.Share) error { return &provider.UnavailableError{Err: errors.New("no scripts")} }
 }
 
 func (s *scene) decide() string {
@@ -112,7 +119,10 @@ func TestDecide(t *testing.T) {
 				s.was.Share, s.was.Changed, s.seen.Routes.Unanswered = nil, ago(30), "it"
 			}, "stable {v1}, canary {v2}, giving the routers 3s to, 3s"},
 		"a share that cannot be expressed leaves the one before": {
-			func(s *scene) { s.in.Share, s.seen.Obstacle = weight(50), func(*v1beta1.Share) string { return "no" } }, routed + ", nono"},
+			func(s *scene) {
+				s.in.Share, s.seen.Check = weight(50), func(*v1beta1.Share) error { return errors.New("no") }
+			},
+			routed + ", nono"},
 		"a canary that loses its pods loses its requests": {
 			func(s *scene) { s.seen.Pods[2].Ready = false }, "stable {v1}, canary {v2}, Service web-canary has n"},
 		"the stable Service is not left without endpoints": {
@@ -158,6 +168,15 @@ func TestDecide(t *testing.T) {
 				s.aim(release.Promote)
 				s.in.Switch, s.in.Complete, s.in.Asked = true, true, uids("a", "b")
 			}, "stable {v2}, canary {v2}, weight {100}, a serving false draining true, b serving false draining true, cleared false, giving the routers 3s to"},
+
+		"unavailable scripts leave a step in force": {(*scene).scriptsUnavailable, routed},
+		"and make the next one wait, with no obstacle": {
+			func(s *scene) { s.scriptsUnavailable(); s.in.Share = weight(50) }, routed + ", no scripts"},
+		"a rollback then moves no more than stable pods can carry": {
+			func(s *scene) { s.scriptsUnavailable(); s.aim(release.Retreat); s.was.Share = weight(90) }, "stable {v1}, canary {v2}, weight {90}"},
+		"and all requests once they can": {
+			func(s *scene) { s.scriptsUnavailable(); s.aim(release.Retreat); s.in.Carry = 100 },
+			"stable {v1}, canary {v2}, giving the routers 3s to"},
 
 		"an abort ends with the Service kept on the stable pods that its owner's selector misses": {(*scene).aborted, "stable {v1}"},
 		"but not before it is": {

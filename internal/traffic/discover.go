@@ -59,7 +59,7 @@ func (e *Entry) add(ctx context.Context, route *unstructured.Unstructured) {
 		return
 	}
 	l := layer{Split: new(e.split()), Custom: kind.GroupKind() == virtualService}
-	switch _, err := l.over(ctx, route, read(route, false), nil); {
+	switch _, err := l.over(ctx, route, read(route, false), noScripts); {
 	case err != nil:
 	case l.Custom:
 		e.Ref.CustomNetworkRefs = append(e.Ref.CustomNetworkRefs, v1beta1.ObjectRef{APIVersion: route.GetAPIVersion(), Kind: kind.Kind, Name: route.GetName()})

@@ -81,9 +81,13 @@ func (r *Routes) canaryIngress(ctx context.Context, pair ingressPair, entries []
 	if err != nil {
 		return nil, err
 	}
+	scripts, err := r.scripts()
+	if err != nil {
+		return nil, err
+	}
 	var whole *networkingv1.Ingress
 	for _, e := range entries {
-		part, err := provider.CanaryIngress(ctx, user, classOf(e.Ref.Ingress), e.split(), r.scripts)
+		part, err := provider.CanaryIngress(ctx, user, classOf(e.Ref.Ingress), e.split(), scripts)
 		if err != nil {
 			return nil, fmt.Errorf("the Ingress %s: %w", pair.name, err)
 		}

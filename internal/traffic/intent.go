@@ -63,8 +63,9 @@ type Observed struct {
 	Pods []Pod
 	// Routes tells how far the routers are with what the record asks.
 	Routes Report
-	// Obstacle says why a share could not be routed, or with nil, which object is missing. It must be pure.
-	Obstacle func(*v1beta1.Share) string
+	// Check says why a share could not be routed, or with nil, which object is missing. It must be pure.
+	// An error for which IsUnavailable holds means that the answer is not known.
+	Check func(*v1beta1.Share) error
 }
 
 // Service is what a Service selects.
@@ -96,6 +97,8 @@ type Pod struct {
 type Report struct {
 	// InPlace is set when every route is as asked. Restored is set when at least those are that are to be their owners' again.
 	InPlace, Restored bool
+	// Unknown is set when InPlace is unset only because the scripts are unavailable.
+	Unknown bool
 	// Unanswered names a router that reports status, and has not yet done so for its route as it is now. Rejected gives a refusal.
 	Unanswered, Rejected string
 	// Originals identifies the routes that get a status, as their owners wrote them.
@@ -115,6 +118,8 @@ type Decision struct {
 	// Marks are the pods whose marks must change, in that order.
 	Marks []Mark
 
+	// Spread says whether the new pods get the requests that the record says.
+	Spread Spread
 	// Cleared is set when no request can reach the pods asked for.
 	Cleared bool
 	// Draining counts those pods.

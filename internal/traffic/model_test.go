@@ -152,6 +152,20 @@ func (w *world) check(what string, endpoints sets.Set[types.UID]) {
 	}
 }
 
+// checkStatedShare fails unless the new pods get a share and no more, on whichever route the router acts.
+func (w *world) checkStatedShare(stated *v1beta1.Share) {
+	for _, route := range w.past {
+		if toJSON(route.share) != toJSON(stated) {
+			w.t.Fatalf("%s is stated, and the router may still have %s", toJSON(stated), toJSON(route.share))
+		}
+	}
+	for _, pod := range w.pods {
+		if !w.oneService && pod.Labels[hashKey] != "v1" && w.past[len(w.past)-1].stable.Has(pod.UID) {
+			w.t.Fatalf("%s is stated, and the stable Service leads to %s", toJSON(stated), pod.Name)
+		}
+	}
+}
+
 func (w *world) observe() Observed {
 	last := w.past[len(w.past)-1]
 	inPlace := toJSON(w.share) == toJSON(w.record.Share)
@@ -159,7 +173,7 @@ func (w *world) observe() Observed {
 		Grace: 3 * time.Second, Selector: labels.Set{"app": "web"}, Pods: slices.Clone(w.pods), MissesStable: w.relabelled,
 		Stable: Service{Name: "web", Ours: w.attached, Added: w.stable, Endpoints: last.stable},
 		Canary: Service{Name: "web-canary", Ours: w.canary != nil, Added: w.canary, Endpoints: last.canary},
-		Routes: Report{InPlace: inPlace, Restored: inPlace}, Obstacle: func(*v1beta1.Share) string { return "" },
+		Routes: Report{InPlace: inPlace, Restored: inPlace}, Check: func(*v1beta1.Share) error { return nil },
 	}
 	if w.oneService {
 		seen.Canary = Service{Name: "web", Endpoints: last.stable}
@@ -227,6 +241,9 @@ func (w *world) drive(in Intent, revision string, wanted map[string]int, ticks i
 		}
 
 		d := Decide(in, w.record, w.observe(), w.now)
+		if d.Spread == ByRoutes && d.Record.Share != nil && !whole(d.Record.Share) {
+			w.checkStatedShare(d.Record.Share)
+		}
 		w.t.Logf("%s %s, asked %v, awaits %q: %s", in.Aim, toJSON(in.Share), sets.List(in.Asked), d.Awaits, w.objects)
 		if w.apply(d) {
 			if d.Cleared {

@@ -99,7 +99,7 @@ func originalOf(obj *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 // lay puts a marker's layers over an object that has none. One that fails is left out, and its error returned under its owner.
-func lay(ctx context.Context, obj *unstructured.Unstructured, m marker, scripts provider.Scripts) map[Owner]error {
+func lay(ctx context.Context, obj *unstructured.Unstructured, m marker, scripts scriptReader) map[Owner]error {
 	if len(m.Layers) == 0 {
 		return nil
 	}
@@ -145,9 +145,15 @@ func lay(ctx context.Context, obj *unstructured.Unstructured, m marker, scripts 
 	return faults
 }
 
-func (l layer) over(ctx context.Context, obj *unstructured.Unstructured, doc provider.Document, scripts provider.Scripts) (provider.Document, error) {
+func (l layer) over(
+	ctx context.Context, obj *unstructured.Unstructured, doc provider.Document, readScripts scriptReader,
+) (provider.Document, error) {
 	switch {
 	case l.Split != nil && l.Custom:
+		scripts, err := readScripts()
+		if err != nil {
+			return doc, err
+		}
 		return provider.Custom(ctx, obj.GroupVersionKind().GroupKind(), doc, obj.GetNamespace(), *l.Split, scripts)
 	case l.Split != nil:
 		return provider.HTTPRoute(doc, obj.GetNamespace(), *l.Split)

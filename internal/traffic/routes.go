@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -85,7 +84,7 @@ type Routes struct {
 	clients   Clients
 	namespace string
 	reference metav1.OwnerReference
-	scripts   provider.Scripts
+	scripts   scriptReader
 	edited    []editedRoute
 	ingresses []ingressPair
 }
@@ -96,12 +95,10 @@ type editedRoute struct {
 	obj *unstructured.Unstructured
 }
 
-// OpenRoutes reads the routes that entries may name.
+// OpenRoutes reads the routes that entries may name. The scripts are read only when a share needs them.
 func (c Clients) OpenRoutes(ctx context.Context, namespace string, owner metav1.OwnerReference, refs ...v1beta1.TrafficRoutingRef) (*Routes, error) {
-	r := &Routes{clients: c, namespace: namespace, reference: owner}
-	scripted := false
+	r := &Routes{clients: c, namespace: namespace, reference: owner, scripts: c.Scripts.reader(ctx)}
 	for _, ref := range refs {
-		scripted = scripted || ref.Ingress != nil || len(ref.CustomNetworkRefs) > 0
 		for _, route := range EditedBy(ref) {
 			if err := r.openEdited(ctx, route); err != nil {
 				return nil, err
@@ -113,11 +110,7 @@ func (c Clients) OpenRoutes(ctx context.Context, namespace string, owner metav1.
 			}
 		}
 	}
-	var err error
-	if scripted && c.Scripts != nil {
-		r.scripts, err = c.Scripts(ctx)
-	}
-	return r, err
+	return r, nil
 }
 
 func (r *Routes) owner() Owner { return Owner{r.reference.Kind, r.reference.Name} }
@@ -131,20 +124,8 @@ func (r *Routes) openEdited(ctx context.Context, route Edited) error {
 	return err
 }
 
-// get returns a route, or nil if the namespace has none. A kind without a version stands for the one that the cluster prefers.
 func (r *Routes) get(ctx context.Context, kind schema.GroupVersionKind, name string) (*unstructured.Unstructured, error) {
-	mapping, err := r.clients.RESTMapper().RESTMapping(kind.GroupKind(), slices.DeleteFunc([]string{kind.Version}, func(v string) bool { return v == "" })...)
-	if meta.IsNoMatchError(err) || err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	if r.clients.Watch != nil {
-		if err := r.clients.Watch(mapping.GroupVersionKind); err != nil {
-			return nil, err
-		}
-	}
-	return r.clients.get(ctx, mapping.GroupVersionKind, client.ObjectKey{Namespace: r.namespace, Name: name})
+	return r.clients.getRoute(ctx, kind, client.ObjectKey{Namespace: r.namespace, Name: name})
 }
 
 // Missing names a route of the entries that does not exist.
@@ -164,14 +145,18 @@ func (r *Routes) Missing(refs ...v1beta1.TrafficRoutingRef) error {
 	return nil
 }
 
-// MissingService names a Service of the entries that cannot be read.
-func (c Clients) MissingService(ctx context.Context, namespace string, refs ...v1beta1.TrafficRoutingRef) error {
+// MissingService names a Service of the entries that does not exist, or returns nothing if all do.
+func (c Clients) MissingService(ctx context.Context, namespace string, refs ...v1beta1.TrafficRoutingRef) (string, error) {
 	for _, ref := range refs {
-		if service, err := c.get(ctx, ServiceKind, client.ObjectKey{Namespace: namespace, Name: ref.Service}); service == nil {
-			return cmp.Or(err, missing("Service", ref.Service))
+		service, err := c.get(ctx, ServiceKind, client.ObjectKey{Namespace: namespace, Name: ref.Service})
+		if err != nil {
+			return "", err
+		}
+		if service == nil {
+			return missing("Service", ref.Service).Error(), nil
 		}
 	}
-	return nil
+	return "", nil
 }
 
 func missing(kind, name string) error {
@@ -182,9 +167,11 @@ func missing(kind, name string) error {
 // If any route cannot be given its part, only the writes that restore are returned.
 func (r *Routes) plan(ctx context.Context, entries []Entry) ([]change, error) {
 	var restoring, laying []change
-	var fault error
+	var fault, unavailable error
 	note := func(due change, restores bool, err error) {
 		switch {
+		case IsUnavailable(err):
+			unavailable = cmp.Or(unavailable, err)
 		case err != nil:
 			fault = cmp.Or(fault, err)
 		case due == nil:
@@ -202,8 +189,8 @@ func (r *Routes) plan(ctx context.Context, entries []Entry) ([]change, error) {
 	for _, pair := range r.ingresses {
 		note(r.planIngress(ctx, pair, entries))
 	}
-	if fault != nil {
-		return restoring, fault
+	if err := cmp.Or(fault, unavailable); err != nil {
+		return restoring, err
 	}
 	return append(restoring, laying...), nil
 }
@@ -238,7 +225,7 @@ func (r *Routes) planEdited(ctx context.Context, route editedRoute, layers []lay
 	return due, err
 }
 
-// Check returns why the routes cannot be given what entries ask. It writes nothing.
+// Check returns why the routes cannot be given what entries ask, or an error for which IsUnavailable holds. It writes nothing.
 func (r *Routes) Check(ctx context.Context, entries ...Entry) error {
 	_, err := r.plan(ctx, entries)
 	return err
@@ -247,7 +234,7 @@ func (r *Routes) Check(ctx context.Context, entries ...Entry) error {
 // Report tells how far the routes and their routers are with what entries ask.
 func (r *Routes) Report(ctx context.Context, entries ...Entry) Report {
 	due, err := r.plan(ctx, entries)
-	report := Report{InPlace: len(due) == 0 && err == nil, Restored: len(due) == 0}
+	report := Report{InPlace: len(due) == 0 && err == nil, Restored: len(due) == 0, Unknown: IsUnavailable(err)}
 	for _, route := range r.edited {
 		if route.obj != nil && route.Kind.GroupKind() == HTTPRouteKind.GroupKind() {
 			report.Originals += toJSON(originalOf(route.obj).Object["spec"])
@@ -259,9 +246,13 @@ func (r *Routes) Report(ctx context.Context, entries ...Entry) Report {
 }
 
 // Sync gives the routes what entries ask, unless Check says that it cannot, and restores the others.
+// It fails if the scripts that a share needs are unavailable.
 func (r *Routes) Sync(ctx context.Context, entries ...Entry) error {
-	due, _ := r.plan(ctx, entries) // Check reports the fault
+	due, fault := r.plan(ctx, entries)
 	var failures error
+	if IsUnavailable(fault) && slices.ContainsFunc(entries, func(e Entry) bool { return e.Share != nil }) {
+		failures = fault
+	}
 	for _, write := range due {
 		failures = errors.Join(failures, write(ctx))
 	}
@@ -269,4 +260,13 @@ func (r *Routes) Sync(ctx context.Context, entries ...Entry) error {
 }
 
 // Limits says what the routers of an entry leave out of its share.
-func (r *Routes) Limits(e Entry) []string { return Limits(e, r.scripts) }
+func (r *Routes) Limits(e Entry) []string {
+	if e.Share == nil || e.Ref.Ingress == nil && len(e.Ref.CustomNetworkRefs) == 0 {
+		return Limits(e, nil)
+	}
+	scripts, err := r.scripts()
+	if err != nil {
+		return nil
+	}
+	return Limits(e, scripts)
+}

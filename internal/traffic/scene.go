@@ -68,26 +68,23 @@ func (c Clients) Open(ctx context.Context, subject Subject, record v1beta1.Traff
 	}
 	s.Routes = s.routes.Report(ctx, s.entries(record)...)
 	s.Subset = s.routes.subset(ctx, Entry{Ref: subject.Ref, Canary: s.Canary.Name})
-	obstacles := map[string]string{}
-	s.Obstacle = func(share *v1beta1.Share) string {
+	checked := map[string]error{}
+	s.Check = func(share *v1beta1.Share) error {
 		key := toJSON(share)
-		if _, known := obstacles[key]; !known {
-			obstacles[key] = s.obstacle(ctx, share)
+		if _, known := checked[key]; !known {
+			checked[key] = s.check(ctx, share)
 		}
-		return obstacles[key]
+		return checked[key]
 	}
 	return s, nil
 }
 
-func (s *Scene) obstacle(ctx context.Context, share *v1beta1.Share) string {
+func (s *Scene) check(ctx context.Context, share *v1beta1.Share) error {
 	err := cmp.Or(s.fault, s.routes.Missing(s.subject.Ref))
-	if err == nil && share != nil {
-		err = s.routes.Check(ctx, Entry{s.subject.Ref, s.Canary.Name, share})
+	if err != nil || share == nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Sprintf("%.600s", err)
-	}
-	return ""
+	return s.routes.Check(ctx, Entry{s.subject.Ref, s.Canary.Name, share})
 }
 
 func (s *Scene) entries(record v1beta1.TrafficRecord) []Entry {
@@ -177,7 +174,13 @@ func (s *Scene) Apply(ctx context.Context, d Decision) error {
 	if d.Attached {
 		err = s.applyStable(ctx, d)
 	}
-	if err = errors.Join(err, s.routes.Sync(ctx, s.entries(d.Record)...), s.applyCanary(ctx, d), s.applyMarks(ctx, d.Marks)); err != nil || d.Attached {
+	routeErr := s.routes.Sync(ctx, s.entries(d.Record)...)
+	// The canary Service is not deleted while a route may still point at it.
+	if routeErr == nil || d.Canary != nil {
+		err = errors.Join(err, s.applyCanary(ctx, d))
+	}
+	err = errors.Join(err, routeErr, s.applyMarks(ctx, d.Marks))
+	if err != nil || d.Attached {
 		return err
 	}
 	return s.applyStable(ctx, d)
@@ -193,7 +196,7 @@ func (s *Scene) applyStable(ctx context.Context, d Decision) error {
 		next = stored.with(owner, layer{Owner: owner, Select: d.Stable, Routes: &s.subject.Ref})
 		next.stablePods = s.stablePods
 	}
-	due, err := s.routes.clients.relay(ctx, s.stable, owner, next, nil)
+	due, err := s.routes.clients.relay(ctx, s.stable, owner, next, noScripts)
 	if due == nil {
 		return err
 	}

@@ -28,12 +28,13 @@ func withSelector(service *unstructured.Unstructured, selector labels.Set) *unst
 }
 
 // attach is the reconciler's write to a Service whose stable pods have the labels app=web and version=v1.
+// It passes both webhooks.
 func attach(t failer, service *unstructured.Unstructured, pin labels.Set) *unstructured.Unstructured {
 	sent := withLayers(service, layer{Owner: Owner{"Rollout", "web"}, Select: pin})
 	workload := WorkloadLabels{Stable: set(t, "app=web,version=v1"), MatchLabels: set(t, "app=web")}
 	pods := workload.stablePods(stablePodsOf(service), selectorOf(originalOf(service).Object["spec"]))
 	sent.SetAnnotations(labels.Merge(sent.GetAnnotations(), labels.Set{stablePodsAnnotation: toJSON(pods)}))
-	return admit(t, "slipway", service, sent)
+	return admit(t, "slipway", service, admit(t, "slipway", service, sent))
 }
 
 func TestTheSelectorIsWidenedToTheStablePods(t *testing.T) {

@@ -26,7 +26,10 @@ func (r *Routes) subset(ctx context.Context, e Entry) labels.Set {
 			continue
 		}
 		laid := originalOf(route.obj)
-		lay(ctx, laid, marker{}.with(r.owner(), layers...), r.scripts) // a fault is an obstacle of its own
+		// Any other fault is an obstacle of its own. With this one, the stored rule shows the subset that is in force.
+		if IsUnavailable(lay(ctx, laid, marker{}.with(r.owner(), layers...), r.scripts)[r.owner()]) {
+			laid = route.obj
+		}
 		rule, _ := typed[struct {
 			Spec struct {
 				Subsets []struct {

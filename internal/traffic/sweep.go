@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,14 +15,19 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 )
 
+// listTimeout bounds the search for marked objects. A cache would wait for ever to list a version that has just stopped being served.
+const listTimeout = 30 * time.Second
+
 // Sweep restores at once all that an owner has changed, and deletes what it has made. It is for an owner that
-// is gone, or has no workload left. The objects are found by their label among some kinds, and through their Service's marker.
+// is gone, or has no release. The objects are found by their label among some kinds, and through their Service's marker.
 func (c Clients) Sweep(ctx context.Context, marked client.Reader, kinds []schema.GroupVersionKind, namespace string, owner Owner) error {
+	listing, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
 	var refs []v1beta1.TrafficRoutingRef
 	for _, kind := range kinds {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := marked.List(ctx, &list, client.InNamespace(namespace), client.HasLabels{RoutedLabel}, client.UnsafeDisableDeepCopy); err != nil {
+		if err := marked.List(listing, &list, client.InNamespace(namespace), client.HasLabels{RoutedLabel}, client.UnsafeDisableDeepCopy); err != nil {
 			return fmt.Errorf("looking for each %s of %s: %w", kind.Kind, owner, err)
 		}
 		for _, obj := range list.Items {

@@ -48,8 +48,10 @@ func TestTransferChangesOnlyTheOwner(t *testing.T) {
 			}
 		}
 		c.subject.Owner = rolloutRef("renamed")
-		if s := c.open(step.Record); s.Obstacle(step.Record.Share) != "" || !s.Stable.Ours || !s.Canary.Ours {
-			t.Errorf("the new owner sees %+v, and the obstacle %q", s.Observed, s.Obstacle(step.Record.Share))
+		s := c.open(step.Record)
+		must(t, s.Check(step.Record.Share))
+		if !s.Stable.Ours || !s.Canary.Ours {
+			t.Errorf("the new owner sees %+v", s.Observed)
 		}
 	}
 }
@@ -61,9 +63,7 @@ func TestRestoredCanaryObjectsAreAdopted(t *testing.T) {
 		obj.SetOwnerReferences(nil)
 		must(t, c.Update(t.Context(), obj))
 	}
-	if obstacle := c.open(step.Record).Obstacle(step.Record.Share); obstacle != "" {
-		t.Fatal(obstacle)
-	}
+	must(t, c.open(step.Record).Check(step.Record.Share))
 	c.apply(step)
 	for _, obj := range c.routedObjects() {
 		if obj.GetName() == "web-canary" && !cmp.Equal(metav1.GetControllerOf(obj), &c.subject.Owner) {
@@ -75,8 +75,8 @@ func TestRestoredCanaryObjectsAreAdopted(t *testing.T) {
 func TestAUsersServiceWithTheCanarysNameIsNotAdopted(t *testing.T) {
 	for title, manifest := range map[string]string{"a plain one": serviceManifest, "one that a release has pinned": pinned} {
 		c := newCluster(t, strings.Replace(manifest, "name: web", "name: web-canary", 1))
-		if obstacle := c.open(routedAt(nil).Record).Obstacle(nil); !strings.Contains(obstacle, "is taken") {
-			t.Errorf("%s: got the obstacle %q", title, obstacle)
+		if err := c.open(routedAt(nil).Record).Check(nil); err == nil || !strings.Contains(err.Error(), "is taken") {
+			t.Errorf("%s: got %v", title, err)
 		}
 	}
 }

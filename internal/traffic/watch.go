@@ -3,14 +3,15 @@ package traffic
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -18,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 )
 
 var sliceKind = discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice")
@@ -28,11 +31,12 @@ type Watcher struct {
 	// Marked has that metadata.
 	Marked cache.Cache
 	all    cache.Cache
+	mapper meta.RESTMapper
 	// controllers has one for each kind of owner.
 	controllers map[string]controller.Controller
 
 	mu      sync.Mutex
-	started map[schema.GroupKind]schema.GroupVersionKind
+	started sets.Set[schema.GroupVersionKind]
 }
 
 // NewWatcher adds a watcher to a manager, for some namespaces or with nil for all.
@@ -41,7 +45,7 @@ func NewWatcher(mgr manager.Manager, namespaces map[string]cache.Config) (*Watch
 	if err != nil {
 		return nil, err
 	}
-	w := &Watcher{all: mgr.GetCache(), started: map[schema.GroupKind]schema.GroupVersionKind{}}
+	w := &Watcher{all: mgr.GetCache(), started: sets.New[schema.GroupVersionKind](), mapper: mgr.GetRESTMapper()}
 	if w.Marked, err = cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 		DefaultNamespaces: namespaces, DefaultLabelSelector: marked, DefaultTransform: cache.TransformStripManagedFields(),
@@ -54,24 +58,61 @@ func NewWatcher(mgr manager.Manager, namespaces map[string]cache.Config) (*Watch
 // Serve starts to wake the controller of each kind of owner.
 func (w *Watcher) Serve(controllers map[string]controller.Controller) error {
 	w.controllers = controllers
-	return errors.Join(w.Watch(ServiceKind), w.Watch(sliceKind))
+	return errors.Join(w.watchKind(ServiceKind), w.watchKind(sliceKind))
 }
 
 // Kinds returns the kinds of Services and routes that Marked can list. It would wait for ever for one that the manager may not read.
 func (w *Watcher) Kinds(ctx context.Context) []schema.GroupVersionKind {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(w.started)), func(kind schema.GroupVersionKind) bool {
+	return slices.DeleteFunc(w.started.UnsortedList(), func(kind schema.GroupVersionKind) bool {
 		informer, err := w.Marked.GetInformer(ctx, metadataOf(kind), cache.BlockUntilSynced(false))
 		return kind == sliceKind || kind != ServiceKind && (err != nil || !informer.HasSynced())
 	})
 }
 
-// Watch makes sure that a kind is watched.
-func (w *Watcher) Watch(kind schema.GroupVersionKind) error {
+// WatchEdited makes sure that some version of each kind of route that an entry edits is watched. It reads no route.
+func (w *Watcher) WatchEdited(ref v1beta1.TrafficRoutingRef) error {
+	for _, route := range EditedBy(ref) {
+		if w.watchesAnyVersion(route.Kind.GroupKind()) {
+			continue
+		}
+		kind, found, err := mapRouteKind(w.mapper, route.Kind)
+		if found {
+			err = w.watchKind(kind)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Watcher) watchesAnyVersion(kind schema.GroupKind) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, started := w.started[kind.GroupKind()]; started {
+	return slices.ContainsFunc(w.started.UnsortedList(), func(started schema.GroupVersionKind) bool { return started.GroupKind() == kind })
+}
+
+// stop ends the watch of a version that is no longer served. A nil watcher does nothing.
+func (w *Watcher) stop(ctx context.Context, kind schema.GroupVersionKind) error {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.started.Delete(kind)
+	return w.Marked.RemoveInformer(ctx, metadataOf(kind))
+}
+
+// watchKind makes sure that a version of a kind is watched. A nil watcher does nothing.
+func (w *Watcher) watchKind(kind schema.GroupVersionKind) error {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.started.Has(kind) {
 		return nil
 	}
 	var err error
@@ -86,7 +127,7 @@ func (w *Watcher) Watch(kind schema.GroupVersionKind) error {
 		err = errors.Join(err, w.watch(w.Marked, kind, func(_ context.Context, obj client.Object) []Owner { return OwnersOf(obj) }))
 	}
 	if err == nil {
-		w.started[kind.GroupKind()] = kind
+		w.started.Insert(kind)
 	}
 	return err
 }

@@ -121,7 +121,7 @@ func TestWithNoManager(t *testing.T) {
 	cluster.KillManager()
 
 	edited.put(edited.manifests["httproute"], "[{backendRefs: [{name: web, port: 80}]}, {backendRefs: [{name: other, port: 80}]}]", "spec", "rules")
-	edited.applyRoutes()
+	edited.apply(edited.manifests["httproute"])
 	equal(t, "backends, as written", edited.backends(), "web:1 | other:1")
 	forced.editRollout(`{"metadata":{"finalizers":null}}`)
 	must(t, cluster.Client.Delete(t.Context(), forced.rollout()))

@@ -49,11 +49,22 @@ func (s Scripts) run(ctx context.Context, key string, split Split, obj object) (
 		obj["matches"] = split.Matches
 	}
 	result, err := confinedLua.Call(ctx, luaRun{Key: key, Script: s[key], Obj: obj})
-	if err != nil {
+	switch {
+	case err == nil:
+		return result, nil
+	case confine.Repeatable(err):
 		return nil, &ScriptError{key, err}
+	default:
+		return nil, &UnavailableError{&ScriptError{key, err}}
 	}
-	return result, nil
 }
+
+// UnavailableError says that the scripts could not be read, or that one could not be run to its end. Another try may succeed.
+type UnavailableError struct{ Err error }
+
+func (e *UnavailableError) Error() string { return e.Err.Error() }
+
+func (e *UnavailableError) Unwrap() error { return e.Err }
 
 // ScriptError says why a script gave no usable result. Err may be one of package confine's errors.
 type ScriptError struct {

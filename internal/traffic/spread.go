@@ -1,0 +1,47 @@
+package traffic
+
+import "slices"
+
+// Spread says how the requests that the new pods really get relate to the share in the record.
+type Spread int
+
+// The spreads.
+const (
+	// ByRoutes means that they get the share in the record. Without one, requests follow the stable Service.
+	ByRoutes Spread = iota
+	// Changing means that the routers may not follow the record yet.
+	Changing
+	// AlsoByService means that they get a part of the stable Service's requests too.
+	AlsoByService
+	// NewPodsOnly means that the stable Service should be pinned, but sends its requests to them since it has no ready stable pod.
+	NewPodsOnly
+)
+
+// spread counts a pod as getting the stable Service's requests while it is an endpoint, and as soon as it is to become one.
+func (d *decider) spread() Spread {
+	isStable := func(p Pod) bool { return p.Labels[d.in.HashLabel] == d.in.StableHash }
+	selected, _ := d.members(d.Stable)
+	serving := slices.DeleteFunc(selected, func(p Pod) bool { return !p.Ready })
+	for _, pod := range d.seen.Pods {
+		if pod.Ready && d.seen.Stable.Endpoints.Has(pod.UID) {
+			serving = append(serving, pod)
+		}
+	}
+	servesStable := slices.ContainsFunc(serving, isStable)
+	servesNew := d.pins() && slices.ContainsFunc(serving, func(p Pod) bool { return !isStable(p) })
+
+	r := &d.Record
+	followed := d.quiet() && d.seen.Routes.Rejected == ""
+	switch {
+	case whole(r.Share) && followed:
+		return ByRoutes
+	case servesNew && !servesStable && r.Pinned && !d.keepsWidened():
+		return NewPodsOnly
+	case servesNew && r.Share != nil && !whole(r.Share):
+		return AlsoByService
+	case !followed:
+		return Changing
+	default:
+		return ByRoutes
+	}
+}

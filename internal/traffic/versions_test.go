@@ -1,0 +1,43 @@
+package traffic
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/slipway-dev/slipway/internal/notfound"
+)
+
+func TestARouteIsReadInAVersionThatIsServed(t *testing.T) {
+	c := newCluster(t, `{apiVersion: gateway.networking.k8s.io/v1beta1, kind: HTTPRoute, metadata: {name: unused}}`)
+	c.Client = interceptor.NewClient(c.Client.(client.WithWatch), interceptor.Funcs{
+		Get: func(ctx context.Context, store client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+			if obj.(*unstructured.Unstructured).GroupVersionKind().Version == "v1beta1" {
+				return &notfound.VersionError{Served: "v1"}
+			}
+			return store.Get(ctx, key, obj)
+		},
+	})
+	for title, version := range map[string]string{"one that the mapper still has": "v1beta1", "one that it does not": "v1alpha1"} {
+		route, err := c.getRoute(t.Context(), routeKind.GroupKind().WithVersion(version), client.ObjectKey{Namespace: "shop", Name: "web"})
+		if err != nil || route == nil || route.GroupVersionKind() != routeKind {
+			t.Errorf("%s: got %v, %v", title, route, err)
+		}
+	}
+}
+
+func TestTheCanaryServiceOutlastsARouteThatCannotBeRestored(t *testing.T) {
+	c, errRefused := newCluster(t), errors.New("refused")
+	c.apply(routedAt(weight(20)))
+	c.beforePatch = func() error { return errRefused }
+	if err := c.open(Decision{}.Record).Apply(t.Context(), Decision{}); !errors.Is(err, errRefused) {
+		t.Fatalf("got %v", err)
+	}
+	if c.stored(ServiceKind, "web-canary") == nil {
+		t.Error("the HTTPRoute points at a Service that was deleted")
+	}
+}
