@@ -11,21 +11,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/rand"
 )
 
-// laneApp is paused at 20% on a custom route of a kind of its own, which its Rollout names in version v1alpha1.
+// laneApp is paused at 20% on a custom route, which its Rollout names in version v1alpha1.
 // The function that it returns sets the versions in which that kind is served.
 func laneApp(t *testing.T) (*routed, func(alpha, stable bool)) {
 	t.Helper()
-	kind := schema.GroupVersionKind{Group: "lanes" + rand.String(5) + ".example.com", Version: "v1alpha1", Kind: "Lane"}
+	kind := schema.GroupVersionKind{Group: "example.com", Version: "v1alpha1", Kind: "Lane"}
 	scripts := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scripts-" + rand.String(5)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scripts"},
 		Data: map[string]string{
-			"lua.traffic.routing.Lane." + kind.Group: "obj.data.spec[obj.canaryService] = obj.canaryWeight return obj.data",
+			"lua.traffic.routing." + kind.GroupKind().String(): "obj.data.spec[obj.canaryService] = obj.canaryWeight return obj.data",
 		},
 	}
-	cluster := ownManager(t, "--routing-scripts=default/"+scripts.Name)
+	cluster := ownCluster(t, "--routing-scripts=default/"+scripts.Name)
 	must(t, cluster.Client.Create(t.Context(), scripts))
 	crd := definition(t, kind)
 	crd.Spec.Versions = append(crd.Spec.Versions, crd.Spec.Versions[0])
@@ -34,7 +33,7 @@ func laneApp(t *testing.T) (*routed, func(alpha, stable bool)) {
 
 	entry := fmt.Sprintf("%scustomNetworkRefs: [{apiVersion: %s, kind: Lane, name: web}]", noGrace, kind.GroupVersion())
 	r := newApp(t, cluster).example("deployment").routed(entry, weighted)
-	r.manifests["lane"] = r.parse("{apiVersion: " + kind.Group + "/v1, kind: Lane, metadata: {name: web}, spec: {to: web}}")
+	r.manifests["lane"] = r.parse("{apiVersion: example.com/v1, kind: Lane, metadata: {name: web}, spec: {to: web}}")
 	r.atFirstWeight()
 	contains(t, r.stored("lane", name).Object["spec"], "web-canary:20")
 	return r, func(alpha, stable bool) {
