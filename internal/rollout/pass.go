@@ -41,7 +41,6 @@ type pass struct {
 
 // start makes the first decision, on the stored state and people's orders.
 func (p *pass) start(w workload.Workload) {
-	p.view = w.View()
 	p.neverReady = neverReady(&p.ro.Status, p.view, p.now)
 	p.readOrders()
 	p.decide(w, p.before(), p.orders)

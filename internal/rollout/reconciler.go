@@ -168,11 +168,13 @@ func (r *reconciler) observe(ctx context.Context, p *pass, driver workload.Drive
 	if err != nil {
 		return nil, err
 	}
-	ro.Status.Analysis = storedAnalysis(&ro.Status, w.View(), p.now)
+	p.view = w.View()
+	ro.Status.Analysis = storedAnalysis(&ro.Status, p.view, p.now)
 	if p.round, err = r.keeper.Open(ctx, ro, ro.Status.Analysis); err != nil {
 		return nil, err
 	}
-	if p.routing, p.trafficErr = r.openRouting(ctx, ro, w.View()); p.trafficErr != nil {
+	p.routing, p.trafficErr = r.openRouting(ctx, p)
+	if p.trafficErr != nil {
 		p.routing = routing{}
 	}
 	p.start(w)
@@ -192,7 +194,8 @@ func (r *reconciler) observe(ctx context.Context, p *pass, driver workload.Drive
 	if n := p.neverReady; n != nil && n.BrokenAfter != nil && p.view.Marker != nil && n.BrokenAfter.After(p.now) {
 		p.wake(n.BrokenAfter.Sub(p.now))
 	}
-	if err = p.trafficErr; err == nil {
+	err = p.trafficErr
+	if err == nil {
 		err = r.route(ctx, w, p)
 	}
 	if err != nil {

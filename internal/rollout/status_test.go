@@ -45,7 +45,7 @@ func (s *scene) Count(step intstr.IntOrString, size int32) int32 {
 }
 
 func (s *scene) decide(now time.Time) *pass {
-	p := &pass{ro: s.ro.DeepCopy(), now: now}
+	p := &pass{ro: s.ro.DeepCopy(), view: s.view, now: now}
 	p.start(s)
 	return p
 }

@@ -24,6 +24,8 @@ type Intent struct {
 	Probed bool
 	// Last is set when every old pod is being replaced.
 	Last bool
+	// RollingBack is set when the workload has its stable template again.
+	RollingBack bool
 	// Switch moves all requests at once, when the new pods are Complete.
 	Switch, Complete bool
 	// Old and Superseded say whether there are pods of the stable revision, and of neither it nor the new one.
@@ -48,8 +50,11 @@ type Intent struct {
 // Observed is one look at a release's Services, pods and routes.
 type Observed struct {
 	Grace time.Duration
-	// Selector is the stable Service's, as its owner wrote it. It is nil if the Service cannot be used.
+	// Selector is the stable Service's, as its owner wrote it, or widened if that would miss the stable pods.
+	// It is nil if the Service cannot be used.
 	Selector labels.Set
+	// MissesStable and MissesCurrent are set when it is widened, and the owner's would miss the pods of the stable or the current template.
+	MissesStable, MissesCurrent bool
 	// Stable and Canary are the same Service if the mesh tells revisions apart. Nothing is pinned then.
 	Stable, Canary Service
 	// Subset has the labels by which the mesh does that, if they are known.
@@ -58,8 +63,9 @@ type Observed struct {
 	Pods []Pod
 	// Routes tells how far the routers are with what the record asks.
 	Routes Report
-	// Obstacle says why a share could not be routed, or with nil, which object is missing. It must be pure.
-	Obstacle func(*v1beta1.Share) string
+	// Check says why a share could not be routed, or with nil, which object is missing. It must be pure.
+	// An error for which IsUnavailable holds means that the answer is not known.
+	Check func(*v1beta1.Share) error
 }
 
 // Service is what a Service selects.
@@ -67,7 +73,7 @@ type Service struct {
 	Name string
 	// Ours is set while the stable Service has the release's marker, or the canary Service exists.
 	Ours bool
-	// Added is what its selector has beyond the owner's.
+	// Added is what its selector has beyond Observed.Selector.
 	Added labels.Set
 	// Endpoints are the pods that get its requests.
 	Endpoints sets.Set[types.UID]
@@ -91,6 +97,8 @@ type Pod struct {
 type Report struct {
 	// InPlace is set when every route is as asked. Restored is set when at least those are that are to be their owners' again.
 	InPlace, Restored bool
+	// Unknown is set when InPlace is unset only because the scripts are unavailable.
+	Unknown bool
 	// Unanswered names a router that reports status, and has not yet done so for its route as it is now. Rejected gives a refusal.
 	Unanswered, Rejected string
 	// Originals identifies the routes that get a status, as their owners wrote them.
@@ -103,13 +111,15 @@ type Decision struct {
 	Record v1beta1.TrafficRecord
 	// Attached keeps the release's marker on the stable Service.
 	Attached bool
-	// Stable and Canary are added to the owner's selector. Canary is nil when there is to be no such Service.
+	// Stable and Canary are added to Observed.Selector. Canary is nil when there is to be no such Service.
 	Stable, Canary labels.Set
 	// MakeCanary is set when a canary Service that is missing is of any use.
 	MakeCanary bool
 	// Marks are the pods whose marks must change, in that order.
 	Marks []Mark
 
+	// Spread says whether the new pods get the requests that the record says.
+	Spread Spread
 	// Cleared is set when no request can reach the pods asked for.
 	Cleared bool
 	// Draining counts those pods.

@@ -26,6 +26,8 @@ type replaced struct {
 	*replacer
 	clients Clients
 	now     time.Time
+	// replacesUnready is set when unready stable pods are not given the time to recover before they are replaced.
+	replacesUnready bool
 	// shape has the owner's settings, not the hold's.
 	shape *shape
 	pods  []member
@@ -144,6 +146,7 @@ func (w *replaced) observe(latest string, pods []corev1.Pod, o Options) error {
 	if !t.Replacing.Backward {
 		t.New.Want, t.New.Pending = t.Replacing.Pods, t.Pending
 	}
+	w.replacesUnready = o.Batched || o.Finishing && t.Stable.Ready == 0
 	w.strays = w.findStrays()
 	t.Replacing.Strays, v.Poll = count(w.strays), true
 	return nil

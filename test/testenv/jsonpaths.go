@@ -25,6 +25,7 @@ func pathsOf(t reflect.Type, path string) []string {
 	var paths []string
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "-":
 		case field.Anonymous && name == "":
 			paths = append(paths, pathsOf(field.Type, path)...)
 		case field.IsExported():
