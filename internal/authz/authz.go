@@ -75,7 +75,12 @@ func Missing(ctx context.Context, c client.Writer, user authenticationv1.UserInf
 		if err := c.Create(ctx, review); err != nil {
 			return nil, fmt.Errorf("asking whether %s may %s: %w", user.Username, right, err)
 		}
-		if !review.Status.Allowed {
+		switch status := review.Status; {
+		case status.Allowed:
+		case status.EvaluationError != "":
+			// An authorizer has failed, as one does whose webhook is down. It might have allowed the request.
+			return nil, fmt.Errorf("asking whether %s may %s: %s", user.Username, right, status.EvaluationError)
+		default:
 			missing = append(missing, right)
 		}
 	}

@@ -59,9 +59,12 @@ func (v policyValidator) ValidateCreate(ctx context.Context, p *v1alpha1.Release
 	v.library.resolve(ctx, &resolved)
 	var warnings admission.Warnings
 	for _, c := range resolved.checks {
-		if c.problem != "" {
+		switch {
+		case c.unread:
+			warnings = append(warnings, clip(fmt.Sprintf("check %s was not verified: %s", c.Name, c.problem), maxLine))
+		case c.problem != "":
 			warnings = append(warnings, clip(fmt.Sprintf("check %s cannot pass yet: %s", c.Name, c.problem), maxLine))
-		} else if c.warning != "" {
+		case c.warning != "":
 			warnings = append(warnings, clip(fmt.Sprintf("check %s: %s", c.Name, c.warning), maxLine))
 		}
 	}

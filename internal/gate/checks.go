@@ -47,21 +47,38 @@ func (c checkState) restart(edited bool) {
 	}
 }
 
+// explainsFailure reports whether a check's status is the evidence of a failure that goes on holding the release.
+func (j *judge) explainsFailure(s v1alpha1.CheckStatus) bool {
+	holds := j.a.Held() && !j.Subject.Retry && !j.Subject.Overrule
+	return holds && s.Policy == j.a.Failure.Policy && !s.ReportOnly && (s.Verdict == v1alpha1.Failed || s.Verdict == v1alpha1.Inconclusive)
+}
+
+// pairChecks gives each check its stored status. The evidence of a failure stays as it is, whatever becomes of its check.
 func (j *judge) pairChecks() {
 	stored := j.a.Checks
 	j.a.Checks = nil
+	var indexes []int
 	for _, p := range j.Policies {
 		for _, c := range p.checks {
 			status := v1alpha1.CheckStatus{Policy: p.Name, Name: c.Name}
 			if i := slices.IndexFunc(stored, func(s v1alpha1.CheckStatus) bool { return s.Policy == p.Name && s.Name == c.Name }); i >= 0 {
 				status = stored[i]
+				stored = slices.Delete(stored, i, i+1)
 			}
-			j.checks, j.a.Checks = append(j.checks, checkState{check: c, policy: p}), append(j.a.Checks, status)
+			if !j.explainsFailure(status) {
+				j.checks, indexes = append(j.checks, checkState{check: c, policy: p}), append(indexes, len(j.a.Checks))
+			}
+			j.a.Checks = append(j.a.Checks, status)
+		}
+	}
+	for _, status := range stored {
+		if j.explainsFailure(status) {
+			j.a.Checks = append(j.a.Checks, status)
 		}
 	}
 	for i := range j.checks {
 		c := &j.checks[i]
-		c.status = &j.a.Checks[i]
+		c.status = &j.a.Checks[indexes[i]]
 		// A template that cannot be read now may come back as it was.
 		if edited := c.problem == "" && c.status.Digest != c.digest; edited || (c.Compare == nil) != (c.status.Comparison == nil) {
 			c.status.Digest, c.status.Measurements = c.digest, nil
@@ -77,7 +94,7 @@ func (j *judge) checkID(c checkState) string {
 
 func (j *judge) collectChecks() {
 	for _, c := range j.checks {
-		result, done := j.Results[j.checkID(c)]
+		result, done := j.finished(j.checkID(c))
 		if !done || c.problem != "" {
 			continue
 		}
@@ -138,6 +155,9 @@ func (j *judge) weighChecks() {
 		s := c.status
 		was := s.Verdict
 		verdict, reason := j.weigh(c)
+		if why := j.checkUnavailable(c); why != "" && verdict == v1alpha1.Pending {
+			reason = why
+		}
 		s.Verdict, s.Reason, s.ReportOnly = verdict, clip(reason, maxLine), c.ReportOnly
 		if c.problem == "" && s.Warning != c.warning {
 			if s.Warning = c.warning; c.warning != "" {
@@ -173,6 +193,8 @@ func (j *judge) weigh(c checkState) (v1alpha1.Verdict, string) {
 		return j.weighOneSided(c)
 	case j.blind(c):
 		return v1alpha1.Skipped, blindReason
+	case c.unread:
+		return v1alpha1.Pending, c.problem
 	case c.problem != "":
 		return v1alpha1.Error, c.problem
 	case !j.begun(c):
@@ -189,6 +211,17 @@ func (j *judge) weigh(c checkState) (v1alpha1.Verdict, string) {
 		return v1alpha1.Pending, fmt.Sprintf("%s; passes in a row: %d of %d", s.Detail, s.Passes, max(1, c.Threshold.Count))
 	}
 	return v1alpha1.Passed, s.Detail
+}
+
+// checkUnavailable says what the check needs from the API server and has not got, if anything.
+func (j *judge) checkUnavailable(c checkState) string {
+	if c.unread {
+		return c.problem
+	}
+	if result := j.Results[j.checkID(c)]; result.unavailable() {
+		return result.err.Error()
+	}
+	return ""
 }
 
 // due is when the next measurement can be taken.
@@ -211,6 +244,9 @@ func (j *judge) wantChecks() {
 	for _, c := range j.checks {
 		verdict := c.status.Verdict
 		switch {
+		case c.unread:
+			j.tasks = append(j.tasks, Task{ID: j.checkID(c)})
+			j.wake(j.Now.Add(firstRetry))
 		case c.problem != "":
 			j.wake(j.Now.Add(templateAge))
 		case c.status.Step == 0, j.a.Step < c.FromStep:

@@ -293,6 +293,23 @@ func TestOnARealControlPlane(t *testing.T) {
 		m.until("dev, the author of MetricTemplate own/lag, may not get secrets")
 	})
 
+	t.Run("a binding to a role that does not exist is a denial, and no error of the authorizer", func(t *testing.T) {
+		c.namespace(t, "dangling", nil)
+		binding := c.grant(t, secretIn("dangling"))
+		must(t, c.admin.Delete(t.Context(), &rbacv1.Role{ObjectMeta: binding.ObjectMeta}))
+		var err error
+		eventually(t, func() error {
+			err = authz.Require(t.Context(), c.admin, authz.Claim{Author: authz.Author{Username: "dev"}, Right: secretIn("dangling")})
+			if err == nil {
+				return errors.New("the right is still granted")
+			}
+			return nil
+		})
+		if !authz.IsDenied(err) {
+			t.Errorf("got %v", err)
+		}
+	})
+
 	t.Run("another namespace's Secret needs the policy's author's right too", func(t *testing.T) {
 		c.namespace(t, "shared", token)
 		c.namespace(t, "guest", nil)

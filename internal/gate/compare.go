@@ -54,9 +54,11 @@ func (j *judge) count(c checkState, l look, m *v1alpha1.Measurement) string {
 
 	// Any comparison can fail a release, so they share the chance of a false alarm. A pass needs them all, so that is not shared.
 	rivals := 0
-	for _, other := range j.checks {
-		if other.Compare != nil && !other.ReportOnly {
-			rivals++
+	for _, p := range j.Policies {
+		for _, other := range p.checks {
+			if other.Compare != nil && !other.ReportOnly {
+				rivals++
+			}
 		}
 	}
 	test(&s.Worse, sequential.Worse, l, dispersion, float64(max(1, rivals))/sequential.Alpha)

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/gate/source"
 )
@@ -29,10 +27,14 @@ func failure(p Policy, reason, message string) v1alpha1.Failure {
 	return v1alpha1.Failure{Policy: p.Name, Reason: reason, Message: clip(message, maxLine), Action: cmp.Or(p.Spec.OnFailure, v1alpha1.Rollback)}
 }
 
-// failures returns what the evidence holds against the release. They are derived anew each time, so an edit of a policy can lift one.
+// failures returns what the evidence holds against the release.
 func (j *judge) failures() []v1alpha1.Failure {
 	var orders, found []v1alpha1.Failure
 	for _, p := range j.Policies {
+		// The stored failure turns into a rollback if its policy now asks for one.
+		if stored := j.a.Failure; stored != nil && stored.Policy == p.Name && p.problem == "" {
+			found = append(found, failure(p, stored.Reason, stored.Message))
+		}
 		if i := slices.IndexFunc(j.a.SickPods, func(f v1alpha1.PodFinding) bool { return f.Policy == p.Name }); i >= 0 {
 			found = append(found, failure(p, ReasonPodsUnhealthy, j.a.SickPods[i].Message))
 		}
@@ -62,42 +64,35 @@ func (j *judge) failures() []v1alpha1.Failure {
 	return append(orders, found...)
 }
 
-// overdue returns a failure for each policy whose deadline has passed while the clock counts, or holds the release already.
+// overdue returns a failure for each policy whose deadline has passed while the clock counts.
 func (j *judge) overdue(counts bool, awaited string) []v1alpha1.Failure {
 	var found []v1alpha1.Failure
 	for _, p := range j.Policies {
-		if j.a.Overruled || p.problem != "" {
+		if !counts || j.a.Overruled || p.problem != "" {
 			continue
 		}
-		deadline, stored := p.Spec.ProgressDeadline.Or(defaultDeadline), j.a.Failure
-		end := j.Now.Add(deadline - j.spent())
-		f := failure(p, ReasonDeadlineExceeded, fmt.Sprintf("step %d reached the %s deadline of policy %s: %s", j.a.Step, source.Short(deadline), p.Name, awaited))
-		if stored != nil && stored.Reason == f.Reason && stored.Policy == f.Policy && !end.After(j.Now) {
-			f.Message = stored.Message
-			found = append(found, f)
-			continue
-		}
+		deadline := p.Spec.ProgressDeadline.Or(defaultDeadline)
+		end := j.Now.Add(deadline - j.spent(j.Now))
 		if earliest := j.Awake.Add(min(deadline, catchUp)); end.Before(earliest) {
 			end = earliest
 		}
-		if counts && end.After(j.Now) {
+		if end.After(j.Now) {
 			j.wake(end)
-		} else if counts {
-			found = append(found, f)
+			continue
 		}
+		message := fmt.Sprintf("step %d reached the %s deadline of policy %s: %s", j.a.Step, source.Short(deadline), p.Name, awaited)
+		found = append(found, failure(p, ReasonDeadlineExceeded, message))
 	}
 	return found
 }
 
-// fail stores the failure that acts: a rollback before a pause.
+// fail stores the failure that acts: a rollback before a pause. It never lifts one, and only a rollback replaces a pause.
 func (j *judge) fail(found []v1alpha1.Failure) {
 	if len(found) == 0 {
-		j.a.Failure = nil
 		return
 	}
 	f := found[max(0, slices.IndexFunc(found, func(f v1alpha1.Failure) bool { return f.Action == v1alpha1.Rollback }))]
-	if was := j.a.Failure; was != nil && was.Policy == f.Policy && was.Reason == f.Reason && was.Action == f.Action {
-		was.Message = f.Message
+	if stored := j.a.Failure; stored != nil && (stored.Action == v1alpha1.Rollback || f.Action == v1alpha1.Pause) {
 		return
 	}
 	f.Time, j.a.Failure = seconds(j.Now), &f
@@ -106,20 +101,4 @@ func (j *judge) fail(found []v1alpha1.Failure) {
 		doing = "Pausing"
 	}
 	j.tell(Event{Warning: true, Reason: f.Reason, Message: fmt.Sprintf("%s revision %s: %s", doing, j.a.Revision, f.Message)})
-}
-
-func (j *judge) spent() time.Duration {
-	spent := time.Duration(j.a.Clock.SpentMillis) * time.Millisecond
-	if since := j.a.Clock.RunningSince; since != nil {
-		spent += max(0, j.Now.Sub(since.Time))
-	}
-	return spent
-}
-
-func (j *judge) runClock(run bool) {
-	if clock := &j.a.Clock; !run {
-		*clock = v1alpha1.Clock{SpentMillis: j.spent().Milliseconds()}
-	} else if clock.RunningSince == nil {
-		clock.RunningSince = new(metav1.NewMicroTime(j.Now))
-	}
 }

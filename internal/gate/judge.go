@@ -18,17 +18,24 @@ type Case struct {
 	// Stored is the analysis that Judge last returned, or nil.
 	Stored *v1alpha1.Analysis
 	// Results has finished work by its task's ID. An ID stands for the state that the work began from,
-	// so a result is ignored once the stored state has moved on.
+	// so a result is ignored once the stored state has moved on. A task that waits for the API server has its last error here.
 	Results map[string]Result
 	// Events are the module's own, for event hooks and notifications.
 	Events []Event
 	// Awake is when this manager began to judge.
 	Awake, Now time.Time
+	// LastJudged is when this manager last judged the release and stored the outcome. It is zero if that has not happened.
+	LastJudged time.Time
+}
+
+// applies reports whether there is anything to judge by. A failure outlasts the policy that found it.
+func applies(policies []Policy, a *v1alpha1.Analysis) bool {
+	return len(policies) > 0 || a != nil && a.Failure != nil
 }
 
 // Judge returns the analysis to store, what it allows, and all the work that is wanted once it is stored.
 func Judge(c Case) (*v1alpha1.Analysis, Ruling, []Task) {
-	if len(c.Policies) == 0 {
+	if !applies(c.Policies, c.Stored) {
 		return nil, Ruling{Gates: map[string]release.Verdict{string(c.Subject.Place): {Passed: true}}}, nil
 	}
 	// The API keeps microseconds, and a time must compare equal once stored.
@@ -49,7 +56,7 @@ func Judge(c Case) (*v1alpha1.Analysis, Ruling, []Task) {
 	}
 	j.announce()
 	j.wantDeliveries()
-	if j.a.Started.IsZero() && j.a.Queued == 0 {
+	if j.a.Started.IsZero() && j.a.Queued == 0 || !applies(c.Policies, j.a) || len(c.Policies) == 0 && c.Subject.Place == Ended {
 		return nil, j.ruling, j.tasks
 	}
 	return j.a, j.ruling, j.tasks
@@ -69,10 +76,15 @@ type judge struct {
 // follow brings the evidence in line with the release, the policies, finished work and people's orders.
 func (j *judge) follow() {
 	a, s := j.a, j.Subject
+	// A failure is that of the revision, so it also holds another release of the same one.
+	if a.Held() && a.Revision == s.Revision {
+		a.Release = s.ID
+	}
 	if a.Started.IsZero() || a.Release != s.ID || a.Revision != s.Revision || a.Outcome != "" {
 		j.end() // of a revision that this one replaces
 		*a = v1alpha1.Analysis{Release: s.ID, Revision: s.Revision, Started: metav1.NewMicroTime(j.Now), Outbox: a.Outbox, Queued: a.Queued}
 	}
+	j.skipOutage()
 	j.pairChecks()
 	j.pairHooks()
 	j.collectPods()
@@ -90,6 +102,9 @@ func (j *judge) follow() {
 		}
 		a.Step, a.Entered, a.Clock, was = int32(s.Step), metav1.NewMicroTime(j.Now), v1alpha1.Clock{}, BeforePods
 		j.forgetHooks(v1alpha1.HookConfirmTraffic, v1alpha1.HookConfirmPromotion)
+	}
+	if s.Overrule && a.Held() {
+		a.Failure = nil
 	}
 	if a.Place = string(s.Place); s.Overrule && !a.Overruled {
 		a.Overruled = true
@@ -140,6 +155,15 @@ func (j *judge) end() {
 		a.Outcome = hook.Succeeded
 	}
 	j.queueForHooks(v1alpha1.HookPostRollout, v1alpha1.Delivery{Revision: a.Revision, Phase: a.Outcome, Reason: "PostRollout"})
+}
+
+// finished returns a task's result, unless the task is still trying to reach the API server.
+func (j *judge) finished(id string) (Result, bool) {
+	result, found := j.Results[id]
+	if !found || result.unavailable() {
+		return Result{}, false
+	}
+	return result, true
 }
 
 func (j *judge) tell(e Event) { j.ruling.Events = append(j.ruling.Events, e) }

@@ -192,7 +192,6 @@ func TestAnEditResetsOnlyWhatItInvalidates(t *testing.T) {
 }
 
 func TestAPersonGoesOnFromAPause(t *testing.T) {
-	const pausing = "onFailure: Pause,"
 	held := func(more ...string) *world {
 		w := newWorld(t, append([]string{pausing + checks(lag, errorsTest)}, more...)...).measure(9).at(1, Checking).wait(time.Minute)
 		return w.measure(1).wait(time.Hour).is("hold", "9 is above")
@@ -207,8 +206,6 @@ func TestAPersonGoesOnFromAPause(t *testing.T) {
 	w.Subject.Share = AllNew
 	w.at(2, Checking).is("wait", "").wait(time.Minute).is("pass", "").measure(9).wait(time.Minute).is("hold", "")
 
-	held().edit(pausing+checks(with(lag, "reportOnly: true"))).judge().is("pass", "")
-
 	w = held("")
 	w.finding = health.Finding{Message: "OOMKilled", For: health.Certain}
 	if w.wait(examineResting).is("abort", "OOMKilled"); w.told(ReasonCheckFailed) != 1 || w.told(ReasonPodsUnhealthy) != 1 {
@@ -216,7 +213,7 @@ func TestAPersonGoesOnFromAPause(t *testing.T) {
 	}
 
 	w = newWorld(t, pausing+checks(lag)).measure().at(1, Checking).wait(11*time.Minute).measure(1).wait(time.Hour).is("hold", "deadline")
-	w.edit(pausing+"progressDeadline: 20m,"+checks(lag)).judge().is("pass", "")
+	w.edit(pausing+"progressDeadline: 20m,"+checks(lag)).judge().is("hold", "10m deadline")
 }
 
 func TestHooksAreCalledInTheirPlaces(t *testing.T) {

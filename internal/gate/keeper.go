@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/singleflight"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -41,15 +42,19 @@ type Keeper struct {
 	runner  *runner
 	// awake is when this manager first judged. A replica may have stood by for long before that.
 	awake func() time.Time
+
+	mu sync.Mutex
+	// lastJudged has the time of each release's last committed round.
+	lastJudged map[client.ObjectKey]time.Time
 }
 
 // NewKeeper returns a Keeper whose work ends with the context. Policies and templates are read from cached, and all else
 // through live, which must have no cache. wake is called, from any goroutine, when a release has work to collect.
 func NewKeeper(ctx context.Context, config Config, cached client.Reader, live client.Client, wake func(client.ObjectKey)) *Keeper {
-	t := &tools{Clients: source.Clients{HTTP: outbound.New(config.Hosts), Live: live}, names: cache.NewExpiring()}
+	t := tools{Clients: source.Clients{HTTP: outbound.New(config.Hosts), Live: live}, names: cache.NewExpiring(), shared: &singleflight.Group{}}
 	return &Keeper{
 		library: library{own: cached, live: live, recent: cache.NewExpiring(), prometheus: config.Prometheus},
-		runner:  newRunner(ctx, t, wake), awake: sync.OnceValue(time.Now),
+		runner:  newRunner(ctx, t, wake), awake: sync.OnceValue(time.Now), lastJudged: map[client.ObjectKey]time.Time{},
 	}
 }
 
@@ -72,11 +77,20 @@ func (k *Keeper) Open(ctx context.Context, obj client.Object, stored *v1alpha1.A
 		}
 	}
 	key := client.ObjectKeyFromObject(obj)
-	return &Round{keeper: k, key: key, state: Case{Policies: prepare(matching), Stored: stored, Results: k.runner.results(key), Awake: k.awake()}}, nil
+	state := Case{Policies: prepare(matching), Stored: stored, Results: k.runner.results(key), Awake: k.awake()}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	state.LastJudged = k.lastJudged[key]
+	return &Round{keeper: k, key: key, state: state, applies: applies(state.Policies, stored)}, nil
 }
 
 // Forget stops the work of a release whose object is gone, or can no longer be acted on.
-func (k *Keeper) Forget(key client.ObjectKey) { k.runner.want(key, nil, nil) }
+func (k *Keeper) Forget(key client.ObjectKey) {
+	k.runner.want(key, nil, nil)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.lastJudged, key)
+}
 
 // Round is one pass. Judge it at each position that the engine reaches, store its Analysis, and then Commit.
 // A round that is dropped leaves no trace, and the next one gets the same results.
@@ -84,14 +98,15 @@ type Round struct {
 	keeper   *Keeper
 	key      client.ObjectKey
 	state    Case
+	applies  bool
 	resolved bool
 	judged   bool
 	tasks    []Task
 	events   []Event
 }
 
-// Applies reports whether any policy matches. If none does, a plan needs no gates.
-func (r *Round) Applies() bool { return len(r.state.Policies) > 0 }
+// Applies reports whether a policy matches, or the round began with a stored failure. Otherwise a plan needs no gates.
+func (r *Round) Applies() bool { return r.applies }
 
 // Judge rules on a release where it is now. Retry and Overrule count only in a round's first call: they were given for that place.
 func (r *Round) Judge(ctx context.Context, s Subject, now time.Time) Ruling {
@@ -122,7 +137,7 @@ func (r *Round) judge(events []Event) (ruling Ruling) {
 	return ruling
 }
 
-// Analysis returns what to store. It is nil if no policy matches.
+// Analysis returns what to store. It is nil if no policy matches and no failure lasts.
 func (r *Round) Analysis() *v1alpha1.Analysis {
 	if !r.Applies() {
 		return nil
@@ -135,7 +150,13 @@ func (r *Round) Events() []Event { return r.events }
 
 // Commit starts the work that is wanted, and stops the rest. Call it only once the Analysis is stored, or was stored already.
 func (r *Round) Commit() {
-	if r.judged || !r.Applies() {
-		r.keeper.runner.want(r.key, r.tasks, r.state.Results)
+	switch k := r.keeper; {
+	case !r.applies:
+		k.Forget(r.key)
+	case r.judged:
+		k.runner.want(r.key, r.tasks, r.state.Results)
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.lastJudged[r.key] = r.state.Now
 	}
 }

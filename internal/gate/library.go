@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/authz"
 	"github.com/slipway-dev/slipway/internal/gate/query"
+	"github.com/slipway-dev/slipway/internal/gate/source"
 )
 
 // templateAge is how long a Flagger template is remembered, and how soon a template that could not be used is tried again.
@@ -51,7 +53,7 @@ func (l *library) find(ctx context.Context, p *v1alpha1.ReleasePolicy, ref v1alp
 		if err := l.own.Get(ctx, key, &own); err == nil {
 			return template{spec: own.Spec, group: v1alpha1.GroupVersion.Group, key: key, stamped: &own}, nil
 		} else if !apierrors.IsNotFound(err) {
-			return template{}, fmt.Errorf("reading template %s: %w", key, err)
+			return template{}, fmt.Errorf("reading template %s: %w", key, source.UnlessRefused(err))
 		}
 		if spec, is := query.ReadyMade(ref.Name); is && key.Namespace == p.Namespace {
 			spec.Provider.Endpoint = *cmp.Or(p.Spec.Prometheus, &v1alpha1.Endpoint{Address: l.prometheus})
@@ -82,14 +84,18 @@ func (l *library) fromFlagger(ctx context.Context, key client.ObjectKey) (found 
 		if known, is := l.recent.Get(key); is {
 			return known.(flaggerLookup)
 		}
-		defer func() { l.recent.Set(key, found, templateAge) }()
+		defer func() {
+			if !errors.Is(found.err, source.ErrUnavailable) {
+				l.recent.Set(key, found, templateAge)
+			}
+		}()
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(flagger.WithKind(templateKind))
 	if err := l.live.Get(ctx, key, obj); err != nil {
-		return flaggerLookup{err: err}
+		return flaggerLookup{err: source.UnlessRefused(err)}
 	}
 	// The fields that Prometheus needs have the same names in both APIs.
 	var theirs struct {

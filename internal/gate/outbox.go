@@ -33,7 +33,7 @@ func (j *judge) deliveryID(d v1alpha1.Delivery) string {
 func (j *judge) collectDeliveries() {
 	var kept []v1alpha1.Delivery
 	for _, d := range j.a.Outbox {
-		switch result, done := j.Results[j.deliveryID(d)]; {
+		switch result, done := j.finished(j.deliveryID(d)); {
 		case j.delivery(d) == nil, done && result.err == nil:
 		case !done:
 			kept = append(kept, d)

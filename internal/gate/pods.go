@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/gate/health"
+	"github.com/slipway-dev/slipway/internal/gate/source"
 	"github.com/slipway-dev/slipway/internal/release"
 )
 
@@ -33,16 +32,22 @@ func (j *judge) collectPods() {
 	j.a.SickPods = kept
 }
 
-func (j *judge) wantPods() {
-	s, watching := j.Subject, 0
+// examinesPods reports whether there are new pods, and a policy that has yet to find them sick.
+func (j *judge) examinesPods() bool {
+	watching := 0
 	for _, p := range j.Policies {
 		if p.watchesPods() {
 			watching++
 		}
 	}
-	if watching == len(j.a.SickPods) || s.Step == 1 && s.Place == BeforePods {
+	return watching > len(j.a.SickPods) && (j.Subject.Step > 1 || j.Subject.Place != BeforePods)
+}
+
+func (j *judge) wantPods() {
+	if !j.examinesPods() {
 		return
 	}
+	s := j.Subject
 	every := examineMoving
 	if s.Place.in(BeforePods, Pausing, Leaving) || s.Paused || j.a.Held() {
 		every = examineResting
@@ -61,7 +66,7 @@ func (e examination) do(ctx context.Context, _ *tools) Result {
 	defer cancel()
 	pods, err := e.subject.Pods(ctx, release.RoleNew)
 	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot look at the new pods; will try again")
+		return Result{err: source.Unavailable(err)}
 	}
-	return Result{err: err, finding: health.Examine(pods, int(e.subject.Tolerated), e.since, time.Now())}
+	return Result{finding: health.Examine(pods, int(e.subject.Tolerated), e.since, time.Now())}
 }

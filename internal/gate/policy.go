@@ -39,6 +39,8 @@ type check struct {
 	metrics []metric
 	// problem says why nothing can be measured.
 	problem, warning string
+	// unread is set if the problem is only that the API server did not answer for a template.
+	unread bool
 	// digest changes with what is measured, and not with how often or how patiently.
 	digest string
 }

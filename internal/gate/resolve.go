@@ -89,7 +89,7 @@ func (l *library) resolve(ctx context.Context, p *Policy) {
 	for _, spec := range p.Spec.Checks {
 		c := check{Check: spec}
 		if err := l.resolveCheck(ctx, p.ReleasePolicy, &c); err != nil {
-			c = check{Check: spec, problem: err.Error()}
+			c = check{Check: spec, problem: err.Error(), unread: errors.Is(err, source.ErrUnavailable)}
 		}
 		p.checks = append(p.checks, c)
 	}

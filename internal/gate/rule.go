@@ -49,6 +49,9 @@ func (j *judge) rule() {
 
 // awaited says what keeps the release at its place, windows apart, and whether that wait counts towards the deadline.
 func (j *judge) awaited() (why string, counts bool) {
+	if why := j.unavailable(); why != "" {
+		return why, false
+	}
 	if h, waits := j.nextConsent(); waits {
 		return h.why(), h.counted()
 	}
@@ -65,6 +68,23 @@ func (j *judge) awaited() (why string, counts bool) {
 	default:
 		return "", false
 	}
+}
+
+// unavailable names evidence that the gate needs, and that cannot be gathered until the API server answers.
+func (j *judge) unavailable() string {
+	place := j.Subject.Place
+	if j.a.Overruled || !place.in(gates...) {
+		return ""
+	}
+	if result := j.Results[j.id("pods")]; result.unavailable() && j.examinesPods() {
+		return clip("the health of the new pods is unknown: "+result.err.Error(), maxLine)
+	}
+	for _, c := range j.checks {
+		if why := j.checkUnavailable(c); why != "" && place.observed() && !c.ReportOnly && c.status.Verdict != v1alpha1.Skipped {
+			return clip(fmt.Sprintf("check %s/%s: %s", c.policy.Name, c.Name, why), maxLine)
+		}
+	}
+	return ""
 }
 
 // lacking names the first evidence that the step still needs.

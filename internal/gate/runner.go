@@ -27,10 +27,13 @@ const (
 // Each lane of each release has one slot of its own, so no release waits for another. It may borrow more, up to perLane, from sharedSlots.
 const perLane, sharedSlots = 16, 256
 
+// A task that the API server did not answer is tried again after firstRetry, and then after twice as long each time, up to lastRetry.
+const firstRetry, lastRetry = time.Second, 16 * time.Second
+
 // runner does the wanted tasks of all releases, each when it is due.
 type runner struct {
 	ctx    context.Context
-	tools  *tools
+	tools  tools
 	wake   func(client.ObjectKey)
 	shared chan struct{}
 
@@ -53,13 +56,17 @@ type entry struct {
 	// result is kept until what follows from it has been stored.
 	result *Result
 	ended  time.Time
+	// unavailable is the task's last error from the API server, until that answers again.
+	unavailable error
+	// retry is the wait before the next run, if the last one ended with that error.
+	retry time.Duration
 }
 
-func newRunner(ctx context.Context, t *tools, wake func(client.ObjectKey)) *runner {
+func newRunner(ctx context.Context, t tools, wake func(client.ObjectKey)) *runner {
 	return &runner{ctx: ctx, tools: t, wake: wake, shared: make(chan struct{}, sharedSlots), releases: map[client.ObjectKey]*docket{}}
 }
 
-// results returns a release's finished work, and keeps it.
+// results returns a release's finished work, and keeps it. A task that waits for the API server has its error as a result.
 func (r *runner) results(key client.ObjectKey) map[string]Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -71,6 +78,8 @@ func (r *runner) results(key client.ObjectKey) map[string]Result {
 	for id, e := range d.entries {
 		if e.result != nil {
 			results[id] = *e.result
+		} else if e.unavailable != nil {
+			results[id] = Result{err: e.unavailable}
 		}
 	}
 	return results
@@ -95,7 +104,14 @@ func (r *runner) want(key client.ObjectKey, tasks []Task, used map[string]Result
 	d.entries = map[string]*entry{}
 	for _, task := range tasks {
 		e := before[task.ID]
-		if delete(before, task.ID); e == nil {
+		delete(before, task.ID)
+		if task.work == nil {
+			if e != nil {
+				d.entries[task.ID] = e
+			}
+			continue
+		}
+		if e == nil {
 			e = &entry{}
 			e.ctx, e.cancel = context.WithCancelCause(r.ctx)
 			e.timer = time.AfterFunc(time.Hour, func() { r.run(key, d, e) })
@@ -116,6 +132,9 @@ func (r *runner) want(key client.ObjectKey, tasks []Task, used map[string]Result
 }
 
 func (e *entry) wait() time.Duration {
+	if e.retry > 0 {
+		return max(0, time.Until(e.ended.Add(e.retry)))
+	}
 	return max(0, time.Until(e.task.Due), time.Until(e.ended.Add(e.task.Every)))
 }
 
@@ -141,19 +160,39 @@ func (r *runner) run(key client.ObjectKey, d *docket, e *entry) {
 		return
 	}
 	ctx := log.IntoContext(e.ctx, log.FromContext(e.ctx).WithValues("namespace", key.Namespace, "name", key.Name))
-	result := r.inSlot(ctx, d, task)
+	t := r.tools
+	t.Report = func(err error) { r.report(key, e, err) }
+	result := r.inSlot(ctx, d, task, &t)
 	// Work that was cut short has found nothing.
 	if ctx.Err() != nil {
 		return
 	}
 	r.mu.Lock()
 	result.at = time.Now()
-	e.running, e.result, e.ended = false, &result, result.at
+	e.running, e.ended = false, result.at
+	if result.unavailable() {
+		log.FromContext(ctx).Error(result.err, "Cannot reach the API server for a release's analysis; will try again")
+		e.unavailable, e.retry = result.err, min(max(2*e.retry, firstRetry), lastRetry)
+		e.timer.Reset(e.retry)
+	} else {
+		e.result, e.unavailable, e.retry = &result, nil, 0
+	}
 	r.mu.Unlock()
 	r.wake(key)
 }
 
-func (r *runner) inSlot(ctx context.Context, d *docket, task Task) (result Result) {
+// report notes whether the API server answers a task that is still running.
+func (r *runner) report(key client.ObjectKey, e *entry, err error) {
+	r.mu.Lock()
+	changed := (e.unavailable == nil) != (err == nil)
+	e.unavailable = err
+	r.mu.Unlock()
+	if changed {
+		r.wake(key)
+	}
+}
+
+func (r *runner) inSlot(ctx context.Context, d *docket, task Task, t *tools) (result Result) {
 	select {
 	case d.limit[task.lane] <- struct{}{}:
 		defer func() { <-d.limit[task.lane] }()
@@ -175,5 +214,5 @@ func (r *runner) inSlot(ctx context.Context, d *docket, task Task) (result Resul
 			log.FromContext(ctx).Error(fmt.Errorf("panic of type %T", fault), "A task failed", "stack", string(debug.Stack()))
 		}
 	}()
-	return task.work.do(ctx, r.tools)
+	return task.work.do(ctx, t)
 }

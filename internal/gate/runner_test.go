@@ -26,7 +26,7 @@ var web = client.ObjectKey{Name: "web"}
 func TestAResultIsKeptUntilItIsUsed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var runs, wakes atomic.Int32
-		r := newRunner(t.Context(), nil, func(client.ObjectKey) { wakes.Add(1) })
+		r := newRunner(t.Context(), tools{}, func(client.ObjectKey) { wakes.Add(1) })
 		tasks := []Task{{ID: "a", Due: time.Now().Add(time.Minute), Every: 10 * time.Minute, work: workFunc(func(context.Context) { runs.Add(1) })}}
 		after := func(d time.Duration, used map[string]Result, wantRuns int32, wantResults int) {
 			t.Helper()
@@ -53,7 +53,7 @@ func TestSlowEndpointsStallNothingElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const releases = 40
 		var stuck, unwanted atomic.Int32
-		r := newRunner(t.Context(), nil, func(client.ObjectKey) {})
+		r := newRunner(t.Context(), tools{}, func(client.ObjectKey) {})
 		var slow []Task
 		for i := range 2 * perLane {
 			slow = append(slow, Task{ID: fmt.Sprint(i), work: workFunc(func(ctx context.Context) {

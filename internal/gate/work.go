@@ -32,7 +32,8 @@ type Task struct {
 	Due   time.Time
 	Every time.Duration
 	lane  lane
-	work  work
+	// work is nil if it cannot be described now. A task of this ID that was wanted before then goes on, and keeps its result.
+	work work
 }
 
 type work interface {
@@ -50,6 +51,9 @@ type Result struct {
 	finding health.Finding
 }
 
+// unavailable reports whether the task has found nothing, since the API server did not answer. The runner tries it again.
+func (r Result) unavailable() bool { return errors.Is(r.err, source.ErrUnavailable) }
+
 // noData is the error of a source that answered, and had nothing.
 type noData string
 
@@ -59,7 +63,7 @@ func (n noData) Error() string { return string(n) }
 type tools struct {
 	source.Clients
 	names  *cache.Expiring
-	shared singleflight.Group
+	shared *singleflight.Group
 }
 
 // read asks a metric about a release, and notes the query in a result.
@@ -80,7 +84,7 @@ func (t *tools) read(ctx context.Context, s Subject, m metric, ask source.Ask, r
 		v.Stable.Pods, err = t.podNames(ctx, s, release.RoleStable)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
+		return nil, fmt.Errorf("listing pods: %w", source.Unavailable(err))
 	}
 	if ask.Secret, err = t.unlock(ctx, m.secret, m.claims...); err != nil {
 		return nil, err
@@ -122,12 +126,17 @@ func (t *tools) podNames(ctx context.Context, s Subject, role release.Role) ([]s
 func (t *tools) unlock(ctx context.Context, key client.ObjectKey, claims ...authz.Claim) (map[string][]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if err := authz.Require(ctx, t.Live, claims...); err != nil || key.Name == "" {
+	switch err := authz.Require(ctx, t.Live, claims...); {
+	case authz.IsDenied(err):
 		return nil, err
+	case err != nil:
+		return nil, source.Unavailable(err)
+	case key.Name == "":
+		return nil, nil
 	}
 	var secret corev1.Secret
 	if err := t.Live.Get(ctx, key, &secret); err != nil {
-		return nil, fmt.Errorf("reading Secret %s: %w", key, err)
+		return nil, fmt.Errorf("reading Secret %s: %w", key, source.UnlessRefused(err))
 	}
 	return secret.Data, nil
 }

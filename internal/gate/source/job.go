@@ -33,6 +33,7 @@ const (
 	// keepJobSeconds leaves time to read a finished Job's logs.
 	keepJobSeconds = 600
 	jobPoll        = 2 * time.Second
+	requestTimeout = 15 * time.Second
 )
 
 // ErrUnwanted is the cause to cancel a measurement with when it will not be taken up again. Its Job is then deleted.
@@ -81,29 +82,46 @@ func (job) Texts() []query.Template { return nil }
 func (j job) Read(ctx context.Context, c Clients, ask Ask) (Reading, error) {
 	created := j.build(ask)
 	reading := Reading{Query: "Job " + created.Name}
-	// A Job that exists is this measurement's, from before a restart.
-	if err := c.Live.Create(ctx, created); client.IgnoreAlreadyExists(err) != nil {
-		return reading, fmt.Errorf("creating Job %s: %w", created.Name, err)
-	}
-	// Past its own deadline a Job ends by itself, unless it is suspended.
-	waiting, cancel := context.WithTimeout(ctx, j.timeout+10*jobPoll)
+	creating, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	// A Job that exists is this measurement's, from before a restart or a lost answer.
+	if err := c.Live.Create(creating, created); client.IgnoreAlreadyExists(err) != nil {
+		return reading, fmt.Errorf("creating Job %s: %w", created.Name, UnlessRefused(err))
+	}
+	var err error
+	reading.Samples, err = j.await(ctx, c, created, ask.Owner)
+	return reading, err
+}
+
+// await reads a Job until it has an outcome. It gives the Job up only for what it has read, or once it is not wanted.
+func (j job) await(ctx context.Context, c Clients, created *batchv1.Job, owner metav1.OwnerReference) ([]Sample, error) {
+	// Past its own deadline a Job ends by itself, unless it is suspended.
+	deadline := time.Now().Add(j.timeout + 10*jobPoll)
+	var lastErr error
 	for {
-		outcome, err := look(waiting, c.Live, created, ask.Owner)
-		if outcome.ended {
-			reading.Samples = outcome.samples
-			return reading, outcome.fault
+		outcome, err := look(ctx, c.Live, created, owner)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("reading Job %s: %w", created.Name, Unavailable(err))
+		case outcome.deleted && lastErr != nil:
+			// The Job may have ended and expired while it could not be read, so it is to be run again.
+			return nil, lastErr
+		case outcome.ended:
+			return outcome.samples, outcome.fault
+		case outcome.fault != nil:
+			return nil, errors.Join(outcome.fault, remove(ctx, c.Live, created))
+		case time.Now().After(deadline):
+			return nil, errors.Join(fmt.Errorf("no outcome of Job %s within %s", created.Name, Short(j.timeout)), remove(ctx, c.Live, created))
 		}
-		if outcome.fault != nil {
-			return reading, errors.Join(outcome.fault, remove(ctx, c.Live, created))
-		}
+		lastErr = err
+		c.Report(err)
 		select {
 		case <-time.After(jobPoll):
-		case <-waiting.Done():
-			if ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrUnwanted) {
-				return reading, ctx.Err()
+		case <-ctx.Done():
+			if errors.Is(context.Cause(ctx), ErrUnwanted) {
+				return nil, errors.Join(fmt.Errorf("no outcome of Job %s: %w", created.Name, ErrUnwanted), remove(ctx, c.Live, created))
 			}
-			return reading, errors.Join(fmt.Errorf("no outcome of Job %s within %s", created.Name, Short(j.timeout)), err, remove(ctx, c.Live, created))
+			return nil, ctx.Err()
 		}
 	}
 }
@@ -143,15 +161,18 @@ func (j job) build(ask Ask) *batchv1.Job {
 // jobOutcome has a fault and no end for a Job that is stuck.
 type jobOutcome struct {
 	ended   bool
+	deleted bool
 	samples []Sample
 	fault   error
 }
 
 // look reads a Job and its pods. Its error is one that may pass.
 func look(ctx context.Context, c client.Reader, want *batchv1.Job, owner metav1.OwnerReference) (jobOutcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	var stored batchv1.Job
 	if err := c.Get(ctx, client.ObjectKeyFromObject(want), &stored); apierrors.IsNotFound(err) {
-		return jobOutcome{ended: true, fault: fmt.Errorf("no outcome of Job %s: it was deleted", want.Name)}, nil
+		return jobOutcome{ended: true, deleted: true, fault: fmt.Errorf("no outcome of Job %s: it was deleted", want.Name)}, nil
 	} else if err != nil {
 		return jobOutcome{}, err
 	}
@@ -202,7 +223,7 @@ func failedByItself(pod corev1.Pod) bool {
 }
 
 func remove(ctx context.Context, c client.Writer, job *batchv1.Job) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	return client.IgnoreNotFound(c.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }

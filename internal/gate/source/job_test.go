@@ -62,7 +62,7 @@ func TestAJobOutlivesARestartAndNotItsRelease(t *testing.T) {
 			t.Helper()
 			ctx, cancel := context.WithTimeoutCause(t.Context(), while, cause)
 			defer cancel()
-			if reading, err := s.Read(ctx, Clients{Live: live}, ask); !strings.Contains(fmt.Sprint(reading.Samples, err), want) {
+			if reading, err := s.Read(ctx, Clients{Live: live, Report: func(error) {}}, ask); !strings.Contains(fmt.Sprint(reading.Samples, err), want) {
 				t.Fatalf("got %v, %v; want %s", reading, err, want)
 			}
 			var jobs batchv1.JobList

@@ -33,6 +33,8 @@ type Clients struct {
 	HTTP *outbound.Client
 	// Live has no cache.
 	Live client.Client
+	// Report is called after each read of a running Job, with nil or an error that is ErrUnavailable. Only Jobs need it.
+	Report func(error)
 }
 
 // Ask is what one measurement needs beyond its template.
