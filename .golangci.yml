@@ -83,6 +83,8 @@ linters:
           list-mode: lax
           files: ["**/internal/budget/**", "!$test"]
           deny: *internal
+          allow:
+            - github.com/slipway-dev/slipway/internal/notfound
         application:
           list-mode: lax
           files: ["**/internal/application/**", "!$test"]
@@ -92,6 +94,7 @@ linters:
             - github.com/slipway-dev/slipway/internal/authz
             - github.com/slipway-dev/slipway/internal/confine
             - github.com/slipway-dev/slipway/internal/gate
+            - github.com/slipway-dev/slipway/internal/notfound
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/timers
             - github.com/slipway-dev/slipway/internal/workload
@@ -102,6 +105,7 @@ linters:
           allow:
             - github.com/slipway-dev/slipway/internal/authz
             - github.com/slipway-dev/slipway/internal/manifest
+            - github.com/slipway-dev/slipway/internal/notfound
             - github.com/slipway-dev/slipway/internal/upgrade
     errcheck:
       # These close files that were only read or handed to a child, or print to a person or a buffer.

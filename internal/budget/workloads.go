@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/policy/v1alpha1"
+	"github.com/slipway-dev/slipway/internal/notfound"
 )
 
 // maxOwners bounds the chain of controllers above a pod, which may even be a loop.
@@ -62,41 +63,51 @@ type finder func(context.Context, ref) (owner, error)
 // findLive returns a finder that reads from the API server.
 func findLive(live client.Client) finder {
 	return func(ctx context.Context, r ref) (owner, error) {
-		o := owner{ref: r}
-		mapping, err := live.RESTMapper().RESTMapping(r.kind)
-		if meta.IsNoMatchError(err) {
+		o, err := readOwner(ctx, live, r)
+		// The mapper remembers a version after the cluster has stopped serving it.
+		if moved, is := errors.AsType[*notfound.VersionError](err); is {
+			return readOwner(ctx, live, r, moved.Served)
+		}
+		return o, err
+	}
+}
+
+// readOwner reads an owner in the first of some versions that has its kind, or with none in the preferred one.
+func readOwner(ctx context.Context, live client.Client, r ref, versions ...string) (owner, error) {
+	o := owner{ref: r}
+	mapping, err := live.RESTMapper().RESTMapping(r.kind, versions...)
+	if meta.IsNoMatchError(err) {
+		return o, nil
+	} else if err != nil {
+		return o, err
+	}
+	o.resource = mapping.Resource
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(mapping.GroupVersionKind)
+	if err := live.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: r.name}, obj); err != nil {
+		return o, client.IgnoreNotFound(err)
+	}
+	o.uid, o.deleting, o.controller = obj.GetUID(), obj.GetDeletionTimestamp() != nil, metav1.GetControllerOf(obj)
+	o.selector = selectorIn(obj.Object)
+
+	scaled := obj
+	if group := r.kind.Group; group != "" && group != "apps" && group != "batch" {
+		scaled = &unstructured.Unstructured{}
+		scaled.SetGroupVersionKind(schema.GroupVersionKind{Group: "autoscaling", Version: "v1", Kind: "Scale"})
+		if err := live.SubResource("scale").Get(ctx, obj, scaled); apierrors.IsNotFound(err) || unsetReplicas(err) {
 			return o, nil
 		} else if err != nil {
-			return o, err
+			return o, fmt.Errorf("reading the scale of %s %s: %w", r.kind, r.name, err)
 		}
-		o.resource = mapping.Resource
-		obj := &unstructured.Unstructured{}
-		obj.SetGroupVersionKind(mapping.GroupVersionKind)
-		if err := live.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: r.name}, obj); err != nil {
-			return o, client.IgnoreNotFound(err)
+		o.replicas = new(int32) // a Scale leaves a 0 out
+		if selector, _, _ := unstructured.NestedString(scaled.Object, "status", "selector"); selector != "" {
+			o.selector = selector
 		}
-		o.uid, o.deleting, o.controller = obj.GetUID(), obj.GetDeletionTimestamp() != nil, metav1.GetControllerOf(obj)
-		o.selector = selectorIn(obj.Object)
-
-		scaled := obj
-		if group := r.kind.Group; group != "" && group != "apps" && group != "batch" {
-			scaled = &unstructured.Unstructured{}
-			scaled.SetGroupVersionKind(schema.GroupVersionKind{Group: "autoscaling", Version: "v1", Kind: "Scale"})
-			if err := live.SubResource("scale").Get(ctx, obj, scaled); apierrors.IsNotFound(err) || unsetReplicas(err) {
-				return o, nil
-			} else if err != nil {
-				return o, fmt.Errorf("reading the scale of %s %s: %w", r.kind, r.name, err)
-			}
-			o.replicas = new(int32) // a Scale leaves a 0 out
-			if selector, _, _ := unstructured.NestedString(scaled.Object, "status", "selector"); selector != "" {
-				o.selector = selector
-			}
-		}
-		if n, found, _ := unstructured.NestedInt64(scaled.Object, "spec", "replicas"); found {
-			o.replicas = new(int32(n))
-		}
-		return o, nil
 	}
+	if n, found, _ := unstructured.NestedInt64(scaled.Object, "spec", "replicas"); found {
+		o.replicas = new(int32(n))
+	}
+	return o, nil
 }
 
 // unsetReplicas recognises the answer for the scale of a custom resource that leaves its replicas out.
