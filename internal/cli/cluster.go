@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/manager"
 	"github.com/slipway-dev/slipway/internal/notfound"
+	"github.com/slipway-dev/slipway/internal/order"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -195,8 +196,14 @@ func (r *remote) current(cmd *cobra.Command) (*v1beta1.Rollout, error) {
 	}
 	var generation int64
 	// Who may not read the workload gets the status as it is.
-	if _, obj, err := r.workloadOf(cmd.Context(), ro); err == nil {
+	// After any other failure the command goes on too, since an abort must not depend on this read.
+	_, obj, err := r.workloadOf(cmd.Context(), ro)
+	_, namesNone := errors.AsType[order.Refusal](err)
+	switch {
+	case err == nil:
 		generation = obj.GetGeneration()
+	case !namesNone && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err):
+		cmd.PrintErrln("warning: the status may lag behind the workload, which could not be read: " + oneLine(err.Error()))
 	}
 	ro, fresh, err := r.await(cmd.Context(), catchUp, func(ro *v1beta1.Rollout) bool {
 		var observed int64

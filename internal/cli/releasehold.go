@@ -1,12 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,10 +44,10 @@ func releaseHoldCommand(c *cluster) *cobra.Command {
 				}
 				if marker, _ := workload.ReadMarker(obj); marker != nil { // ReleaseHold reports one that is damaged
 					holder = marker.Owner.Name
-					var ro v1beta1.Rollout
-					_ = r.Get(cmd.Context(), client.ObjectKey{Namespace: r.key.Namespace, Name: holder}, &ro) // in an emergency, the marker alone must do
-					if !ship && rollout.Failed(marker, &ro, workload.Revision(driver, obj)) {
-						return workload.ErrAborted
+					if !ship {
+						if err := r.refuseFailed(cmd.Context(), marker, workload.Revision(driver, obj)); err != nil {
+							return err
+						}
 					}
 				}
 				routes, err := rollout.FindChangedRoutes(cmd.Context(), r.Client, driver.Kind().GroupKind(), r.key, holder)
@@ -75,6 +76,22 @@ func releaseHoldCommand(c *cluster) *cobra.Command {
 	return cmd
 }
 
+// refuseFailed returns workload.ErrAborted if a held revision has failed, and another error if that cannot be told.
+func (r *remote) refuseFailed(ctx context.Context, marker *workload.Marker, revision string) error {
+	var ro v1beta1.Rollout
+	if marker.Owner.Kind != workload.PlanKind {
+		// With the Rollout or its CRD gone, the marker alone must do.
+		err := r.Get(ctx, client.ObjectKey{Namespace: r.key.Namespace, Name: marker.Owner.Name}, &ro)
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("reading Rollout %s, to see whether the revision has failed: %w", marker.Owner.Name, err)
+		}
+	}
+	if rollout.Failed(marker, &ro, revision) {
+		return workload.ErrAborted
+	}
+	return nil
+}
+
 func oneWorkload(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 || strings.Count(args[0], "/") != 1 {
 		return fmt.Errorf("name one workload: %s deployment/NAME", cmd.CommandPath())
@@ -92,7 +109,7 @@ func (r *remote) driver(name string) (workload.Driver, error) {
 	}
 	if resource.Group != "" {
 		kind, err := r.RESTMapper().KindFor(resource.WithVersion(""))
-		if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+		if err != nil && !meta.IsNoMatchError(err) {
 			return nil, err
 		}
 		if driver := anyKind.Driver(kind); driver != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -118,10 +120,19 @@ func (s Site) stop(ctx context.Context) (restart func(context.Context) error, er
 
 func (s Site) localManager(ctx context.Context) error {
 	in, _, err := manager.Installed(ctx, s)
-	if in != nil && len(in.Modules) > 0 && in.Probe(ctx, s, in.Modules[0]) == nil {
-		return errors.New("a manager still runs outside Deployment " + manager.Name + ", and would put its webhooks back: stop it, and run this again")
+	if in == nil || len(in.Modules) == 0 {
+		return err
 	}
-	return err
+	err = in.Probe(ctx, s, in.Modules[0])
+	_, unanswered := errors.AsType[*url.Error](err)
+	switch {
+	case err == nil:
+		return errors.New("a manager still runs outside Deployment " + manager.Name + ", and would put its webhooks back: stop it, and run this again")
+	// These failures of the probe come before any webhook is called.
+	case unanswered, apierrors.IsTooManyRequests(err), apierrors.IsUnexpectedServerError(err) && !apierrors.IsNotFound(err):
+		return fmt.Errorf("finding out whether a manager still runs: %w", err)
+	}
+	return nil
 }
 
 // handBack restores the routes first, since they may lead to pods that go with a hold.

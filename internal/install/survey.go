@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -142,7 +143,12 @@ func (s Site) served(kinds []schema.GroupVersionKind) (found []schema.GroupVersi
 			continue
 		}
 		tried[kind] = true
-		if mapping, err := s.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err == nil {
+		mapping, err := s.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+		if apimeta.IsNoMatchError(err) {
+			// The objects outlive the version that a Rollout names.
+			mapping, err = s.RESTMapper().RESTMapping(kind.GroupKind())
+		}
+		if err == nil {
 			found = append(found, mapping.GroupVersionKind)
 		} else if s.present(err) != nil {
 			return nil, err
