@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
+	"github.com/slipway-dev/slipway/internal/notfound"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -46,7 +47,13 @@ type problem struct {
 
 var errClusterScoped = errors.New("its kind has no namespace, and an Application's objects all go in its own: create it by other means")
 
+// explain words some problems as one error. That is conclusive only if they all are.
 func (b *bundle) explain(problems []problem) error {
+	for _, p := range problems {
+		if !conclusive(p.err) {
+			return fmt.Errorf("%s: %s: %w", b.nameOf(p.place), p.what, p.err)
+		}
+	}
 	var texts []string
 	for _, p := range problems[:min(len(problems), maxFaults)] {
 		texts = append(texts, fmt.Sprintf("%s: %s: %v", b.nameOf(p.place), p.what, p.err))
@@ -54,7 +61,7 @@ func (b *bundle) explain(problems []problem) error {
 	if len(texts) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(texts, "; "))
+	return finding{errors.New(strings.Join(texts, "; "))}
 }
 
 // managerOf is an Application's field manager. With one each, a second Application's apply cannot replace the first's owner reference.
@@ -90,6 +97,25 @@ func (a applier) read(ctx context.Context, ref oam.Reference) (*unstructured.Uns
 		return nil, err
 	}
 	return live, nil
+}
+
+// readInAnyVersion reads an object that was recorded in a version which the cluster may no longer serve.
+func (a applier) readInAnyVersion(ctx context.Context, ref oam.Reference) (*unstructured.Unstructured, error) {
+	live, err := a.read(ctx, ref)
+	kind := kindOf(ref)
+	if meta.IsNoMatchError(err) {
+		mapping, mappingErr := a.RESTMapper().RESTMapping(kind.GroupKind())
+		if mappingErr != nil {
+			return nil, mappingErr
+		}
+		ref.APIVersion = mapping.GroupVersionKind.GroupVersion().String()
+		live, err = a.read(ctx, ref)
+	}
+	if moved, is := errors.AsType[*notfound.VersionError](err); is {
+		ref.APIVersion = kind.GroupKind().WithVersion(moved.Served).GroupVersion().String()
+		return a.read(ctx, ref)
+	}
+	return live, err
 }
 
 // foreignError says that an object exists and is not the Application's.
@@ -275,7 +301,7 @@ func (a applier) prune(ctx context.Context) error {
 }
 
 func (a applier) remove(ctx context.Context, ref oam.Reference) error {
-	live, err := a.read(ctx, ref)
+	live, err := a.readInAnyVersion(ctx, ref)
 	if err == nil && claim(a.app, live) == nil {
 		// A Job would otherwise leave its pods behind.
 		err = a.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))

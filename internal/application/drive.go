@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,6 +40,14 @@ func (p *pass) open(ctx context.Context, o *object, driver workload.Driver, appl
 		return nil, workload.ErrStale
 	} else if err != nil {
 		return nil, err
+	}
+	return p.openLive(ctx, o, driver, live, quick)
+}
+
+// openLive observes a workload that has been read.
+func (p *pass) openLive(ctx context.Context, o *object, driver workload.Driver, live client.Object, quick bool) (*workload.Batched, error) {
+	if _, err := workload.ReadMarker(live); err != nil {
+		return nil, finding{fmt.Errorf("%s: %w", o.ref(), err)}
 	}
 	w, err := workload.OpenBatched(ctx, p.own, driver, live, p.now, quick)
 	if err != nil {
@@ -255,10 +264,13 @@ func (p *pass) mayMove(ctx context.Context, w moving) error {
 	if err != nil {
 		return err
 	}
-	return authz.Require(ctx, p.direct, authz.Claim{
-		Object: "Application " + p.app.Name, Author: authz.AuthorOf(p.app),
-		Right: authz.Right{Verb: "patch", Resource: mapping.Resource.GroupResource(), Namespace: p.app.Namespace, Name: w.GetName()},
-	})
+	author := authz.AuthorOf(p.app)
+	right := authz.Right{Verb: "patch", Resource: mapping.Resource.GroupResource(), Namespace: p.app.Namespace, Name: w.GetName()}
+	missing, err := authz.Missing(ctx, p.direct, authenticationv1.UserInfo{Username: author.Username, Groups: author.Groups}, right)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return finding{fmt.Errorf("%s, the author of Application %s, may not %s: grant that right", author.Username, p.app.Name, right)}
 }
 
 // pick sees to the gates of a podList. A controller removes unready pods before marked ones, so some may be left to evict.

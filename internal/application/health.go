@@ -88,7 +88,7 @@ func (b *bundle) judge(ctx context.Context, seen sightings) ([]oam.Service, erro
 			health = &services[at.component].Traits[at.trait].Health
 		}
 		if *health = (oam.Health{Healthy: v.Healthy, Message: v.Message}); !v.Healthy && failure == nil {
-			failure = errors.New(b.nameOf(at) + " is not healthy: " + cmp.Or(v.Why, v.Message, "its healthPolicy says so"))
+			failure = finding{errors.New(b.nameOf(at) + " is not healthy: " + cmp.Or(v.Why, v.Message, "its healthPolicy says so"))}
 		}
 	}
 	return services, failure

@@ -30,6 +30,9 @@ type pass struct {
 	memory *memory
 	now    time.Time
 
+	// applying is set once the objects may be written. From then on the status has records that an error must not lose.
+	applying bool
+
 	after  time.Duration
 	errand *errand
 	events []event
@@ -50,7 +53,8 @@ const turnTime = 500 * time.Millisecond
 // errWaiting ends a pass that has said in the status what it waits for.
 var errWaiting = errors.New("waiting")
 
-// run takes the steps in order, and stops at the first that fails. It returns an error only if its view was stale.
+// run takes the steps in order, and stops at the first that fails.
+// A conclusive error goes into the status, and any other is returned.
 func (p *pass) run(ctx context.Context) error {
 	p.memory = p.memoryOf(p.app)
 	p.cached = func(ctx context.Context, ref oam.Reference) metav1.Object {
@@ -72,10 +76,9 @@ func (p *pass) run(ctx context.Context) error {
 		switch {
 		case stale(err):
 			return err
+		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return fmt.Errorf("it ran out of time: %w", err)
 		case ctx.Err() != nil:
-			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				p.report.put(step.condition, false, "it ran out of time, and is tried again: "+err.Error())
-			}
 			return workload.ErrStale
 		case errors.Is(err, confine.ErrBusy):
 			// Many may be turned away at once, and should not all come back at once.
@@ -84,6 +87,8 @@ func (p *pass) run(ctx context.Context) error {
 		case errors.Is(err, errWaiting):
 			status.ObservedGeneration = p.app.Generation
 			return nil
+		case err != nil && !conclusive(err):
+			return err
 		}
 		if p.report.set(step.condition, err); err == nil {
 			continue
@@ -154,7 +159,7 @@ func (p *pass) render(ctx context.Context) (err error) {
 			continue
 		}
 		if p.errand = wanted; got.why != "" {
-			return errors.New(got.why)
+			return finding{errors.New(got.why)}
 		} else if m.refused != nil {
 			return m.refused
 		}
@@ -220,6 +225,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err := p.setFinalizer(ctx, len(record.Scopes) > 0); err != nil {
 		return err
 	}
+	p.applying = true
 	return p.carryOut(ctx, changes, wanted)
 }
 
@@ -283,7 +289,7 @@ func (p *pass) carryOut(ctx context.Context, changes []*change, wanted []oam.Mem
 			return fmt.Errorf("rolling out: %w", err)
 		}
 	}
-	return errors.Join(p.handBack(ctx), p.prune(ctx))
+	return joinErrors(p.handBack(ctx), p.prune(ctx))
 }
 
 func (p *pass) checkHealth(ctx context.Context) (err error) {
@@ -291,7 +297,7 @@ func (p *pass) checkHealth(ctx context.Context) (err error) {
 		return err
 	}
 	services, err := p.judge(p.judging.Over(ctx), p.memory.seen)
-	if !errors.Is(err, confine.ErrBusy) {
+	if err == nil || conclusive(err) {
 		p.app.Status.Services = services
 	}
 	return err

@@ -79,7 +79,7 @@ func (p *Preview) Compare(ctx context.Context, c client.Client) ([]Difference, e
 		differences = append(differences, Difference{before, after})
 	}
 	for _, record := range a.dropped() {
-		live, err := a.read(ctx, record.Reference)
+		live, err := a.readInAnyVersion(ctx, record.Reference)
 		if gone(err) || err == nil && claim(a.app, live) != nil {
 			continue
 		}

@@ -79,15 +79,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		r.errands.want(p.key, nil)
 		r.memories.Delete(p.key)
 		err = p.leave(ctx)
-	} else if err = p.run(ctx); !stale(err) {
-		if err = p.save(ctx); err == nil {
-			r.errands.want(p.key, p.errand)
-		}
-	} else if !apierrors.IsConflict(err) {
-		// What was applied is worth keeping, also by a pass that has run out of time.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
-		defer cancel()
-		err = errors.Join(err, p.save(ctx))
+	} else {
+		err = p.finish(ctx, p.run(ctx))
 	}
 	switch {
 	case stale(err):
@@ -97,6 +90,32 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: p.after}, nil
+}
+
+// finish stores what a pass has found, and starts or ends its call to a user's server. failure is the error that cut the pass short.
+func (p *pass) finish(ctx context.Context, failure error) error {
+	if failure == nil {
+		err := p.save(ctx)
+		if err == nil {
+			p.errands.want(p.key, p.errand)
+		}
+		return err
+	}
+	if !stale(failure) {
+		p.recorder.Eventf(p.app, nil, corev1.EventTypeWarning, "ReconcileError", "Apply", "%.900s", failure.Error())
+	}
+	if !p.applying || apierrors.IsConflict(failure) {
+		return failure
+	}
+	// What was applied is worth keeping, also by a pass that has run out of time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+	defer cancel()
+	err := p.save(ctx)
+	// A pass that did not get as far as its gates cannot tell that the call in flight is no longer wanted.
+	if err == nil && p.errand != nil {
+		p.errands.want(p.key, p.errand)
+	}
+	return errors.Join(failure, err)
 }
 
 func stale(err error) bool { return errors.Is(err, workload.ErrStale) || apierrors.IsConflict(err) }

@@ -76,7 +76,7 @@ func (a applier) join(ctx context.Context, wanted []oam.Membership) error {
 }
 
 func (a applier) editScope(ctx context.Context, list oam.Membership, wanted, recorded []oam.Membership, options ...client.PatchOption) error {
-	scope, err := a.read(ctx, list.Scope)
+	scope, err := a.readInAnyVersion(ctx, list.Scope)
 	if err != nil || list.Path == "" {
 		return err
 	}
@@ -106,7 +106,7 @@ func (a applier) editScope(ctx context.Context, list oam.Membership, wanted, rec
 		return nil
 	}
 	if err := unstructured.SetNestedSlice(scope.Object, entries, path...); err != nil {
-		return err
+		return fmt.Errorf("workloadRefsPath %q %w", list.Path, errNoList)
 	}
 	return a.Patch(ctx, scope, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), append(options, client.FieldOwner(managerOf(a.app)))...)
 }

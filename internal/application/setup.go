@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -80,12 +81,19 @@ func Setup(ctx context.Context, mgr manager.Manager, direct client.Client, confi
 	w.orphans, err = controller.NewTyped("orphan", mgr, controller.TypedOptions[workload.Ref]{
 		Reconciler: &workload.Orphans{Clients: r.own, Events: r.recorder, Claimed: othersWorkload},
 	})
+	if err != nil {
+		return validator, err
+	}
 	for _, driver := range workload.Drivers {
-		if _, unserved := mgr.GetRESTMapper().RESTMapping(driver.Kind().GroupKind(), driver.Kind().Version); unserved == nil && err == nil {
+		_, err := mgr.GetRESTMapper().RESTMapping(driver.Kind().GroupKind(), driver.Kind().Version)
+		if err == nil {
 			err = w.workloads(driver)
 		}
+		if err != nil && !meta.IsNoMatchError(err) {
+			return validator, fmt.Errorf("watching each %s: %w", driver.Kind().Kind, err)
+		}
 	}
-	return validator, err
+	return validator, nil
 }
 
 // othersWorkload reports whether a workload is left to a module that is not running.

@@ -2,13 +2,11 @@ package application
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
-	"github.com/slipway-dev/slipway/internal/workload"
 )
 
 func targetOf(r *oam.ReleaseRecord, component string) *oam.TargetRecord {
@@ -137,9 +135,9 @@ func (p *pass) survey(ctx context.Context, o *object, live client.Object, target
 		return nil, err
 	}
 	picks := slices.ContainsFunc(p.app.Spec.RolloutPlan.RolloutBatches, func(batch oam.Batch) bool { return len(batch.PodList) > 0 })
-	w, err := workload.OpenBatched(ctx, p.own, o.driver, live, p.now, !picks)
+	w, err := p.openLive(ctx, o, o.driver, live, !picks)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.ref(), err)
+		return nil, err
 	}
 	if m := w.View().Marker; m != nil && !w.Held() {
 		return nil, Faults{invalid(planPath, "%s: %s %s is releasing %s: let that end first", p.nameOf(o.place), m.Owner.Kind, m.Owner.Name, o.ref())}
