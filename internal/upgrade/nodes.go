@@ -48,6 +48,7 @@ func (p *pass) tendNodes(ctx context.Context, condition string) error {
 		if turn := *stage.Turn(&roster[i]); fleet.NeedsCordon(turn.Phase) {
 			seen, err := p.tendNode(ctx, stage, nodes, &nodes[i], turn)
 			if err != nil {
+				seen.Unread = seen.Work == fleet.Unknown
 				seen.Note, faults = err.Error(), append(faults, fmt.Errorf("node %s: %w", nodes[i].Name, err))
 			}
 			seen.Note = clip(seen.Note, maxNote)

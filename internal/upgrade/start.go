@@ -154,8 +154,15 @@ func (p *pass) inspect(ctx context.Context) (*preflight.Snapshot, []preflight.Fi
 	} else if refusal != "" {
 		return only(notAuthorized, refusal)
 	}
-	if _, err := p.live.RESTMapper().RESTMapping(sucKind.GroupKind(), sucKind.Version); p.SUCNamespace != "" && err != nil {
-		return only(sucUnavailable, fmt.Sprintf("The cluster does not serve system-upgrade-controller's Plans (%s): install it, or leave out --suc-namespace", err))
+	if p.SUCNamespace != "" {
+		_, err := p.live.RESTMapper().RESTMapping(sucKind.GroupKind(), sucKind.Version)
+		if meta.IsNoMatchError(err) {
+			const advice = "install it, or leave out --suc-namespace"
+			return only(sucUnavailable, fmt.Sprintf("The cluster does not serve system-upgrade-controller's Plans (%s): %s", err, advice))
+		}
+		if err != nil {
+			return nil, nil, err
+		}
 	}
 	found, err := p.Source.Manifest(ctx, p.live, p.plan)
 	if err == nil && found.UID == "" && len(manifest.Validate(&found.Spec)) == 0 {

@@ -58,6 +58,7 @@ func TestAReleasesPhases(t *testing.T) {
 	}{
 		{"", Facts{}, 0, ""}, {"", Facts{Seen: true}, 0, "NotInstalled"}, {"", arrived, 0, "Current"}, {"", there, time.Hour, "Upgrading"},
 		{"Upgrading", Facts{}, 0, "Upgrading"}, {"Upgrading", there, time.Minute, "Upgrading"}, {"Upgrading", there, time.Hour, "Failed"},
+		{"Upgrading", Facts{}, time.Hour, "Upgrading"}, {"Upgrading", Facts{Busy: true}, time.Hour, "Failed"},
 		{"Upgrading", arrived, time.Hour, "Upgraded"}, {"Upgrading", Facts{Seen: true}, 0, "Failed"}, {"Upgrading", Facts{Failure: "x"}, 0, "Failed"},
 	} {
 		if got := Next(v1alpha1.ChartStatus{Phase: c.from, Since: metav1.NewTime(start)}, c.facts, time.Minute, start.Add(c.after)); got.Phase != c.want {

@@ -65,6 +65,8 @@ func Follow(entry manifest.Entry, records []v1alpha1.ChartStatus) Course {
 type Facts struct {
 	// Seen is false if it could not be read.
 	Seen, Installed bool
+	// Busy means that the SDK is still at work, so that the release was not looked at.
+	Busy bool
 	// Arrived means that the newest revision is deployed at the version, and that no upgrade is still running.
 	Arrived bool
 	// Job is the Job of its HelmChart.
@@ -96,7 +98,7 @@ func Next(record v1alpha1.ChartStatus, facts Facts, limit time.Duration, now tim
 		return enter(v1alpha1.ChartFailed, "it was uninstalled during its upgrade")
 	case facts.Arrived:
 		return enter(v1alpha1.ChartUpgraded, "")
-	case now.Sub(record.Since.Time) > limit:
+	case (facts.Seen || facts.Busy) && now.Sub(record.Since.Time) > limit:
 		return enter(v1alpha1.ChartFailed, fmt.Sprintf("its upgrade did not end within %s: %s", limit, facts.Note))
 	}
 	record.Message = facts.Note

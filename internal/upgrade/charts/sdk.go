@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway-dev/slipway/internal/notfound"
 	"github.com/slipway-dev/slipway/internal/upgrade/registry"
 )
 
@@ -78,9 +80,20 @@ func (c Cluster) withSDK(ctx context.Context, u upgrade, from registry.Client, t
 func outage(err error) bool {
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code := answer.Status().Code
-		return code > http.StatusInternalServerError || code == http.StatusTooManyRequests || apierrors.IsServerTimeout(err) || strings.Contains(answer.Error(), "etcdserver:")
+		return code >= http.StatusInternalServerError && !refusedAsInternalError(answer) || code == http.StatusTooManyRequests
 	}
-	return utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+	if _, unserved := errors.AsType[*notfound.VersionError](err); unserved || err == nil || errors.Is(err, context.DeadlineExceeded) {
+		return false
+	}
+	_, unanswered := errors.AsType[*url.Error](err)
+	// client-go has no type for a response that was cut short.
+	return unanswered || strings.Contains(err.Error(), "error when reading response body") ||
+		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+}
+
+// refusedAsInternalError recognises the 500s that a chart can cause: by a webhook that does not work, or by a field that a kind lacks.
+func refusedAsInternalError(answer *apierrors.StatusError) bool {
+	return strings.Contains(answer.Error(), "webhook") || strings.Contains(answer.Error(), "failed to create typed patch object")
 }
 
 // getter gives Helm its clients.

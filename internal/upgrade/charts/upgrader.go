@@ -65,7 +65,7 @@ func (u *Upgrader) Busy() bool {
 // Tend looks at a chart's release, and works on it if its stored record says Upgrading. An error is a passing one.
 func (u *Upgrader) Tend(ctx context.Context, plan *v1alpha1.UpgradePlan, chart v1alpha1.Chart, record v1alpha1.ChartStatus) (Facts, error) {
 	if u.Busy() {
-		return Facts{Note: "helm upgrade is running, and waits for the release's objects to be ready"}, nil
+		return Facts{Busy: true, Note: "helm upgrade is running, and waits for the release's objects to be ready"}, nil
 	}
 	release, err := u.Find(ctx, chart.ReleaseName)
 	if errors.Is(err, ErrAmbiguous) {

@@ -48,6 +48,8 @@ func TestTurns(t *testing.T) {
 		"and the drain after it":         {kubeadm, "Preparing", old, Facts{Work: Succeeded}, 0, "Draining"},
 		"a drain says what blocks it":    {osStage, "Draining", old, Facts{Note: "budget"}, limits.Drain, "Draining budget"},
 		"and times out":                  {osStage, "Draining", old, Facts{Note: "budget"}, time.Hour, "Failed the drain did not end within 15m0s: budget"},
+		"but not if it went unread":      {osStage, "Draining", old, Facts{Unread: true, Note: "EOF"}, time.Hour, "Draining EOF"},
+		"nor does unread work":           {osStage, "Working", old, Facts{Unread: true, Note: "EOF"}, 13 * time.Hour, "Working EOF"},
 		"late success is success":        {osStage, "Draining", old, Facts{Drained: true}, time.Hour, "Working"},
 		"an agent that never starts":     {osStage, "Working", old, Facts{Work: NotStarted, Note: "image"}, time.Hour, "Failed the wait for the node agent did not end within 10m0s: image"},
 		"an OS update takes hours":       {osStage, "Working", back, Facts{Work: Running}, 11 * time.Hour, "Working"},

@@ -37,6 +37,8 @@ type Facts struct {
 	BootID string
 	// Drained means that no pod is left to evict.
 	Drained bool
+	// Unread means that the drain or the work could not be looked at, and so may have ended.
+	Unread bool
 	// Note says what is awaited, or what went wrong.
 	Note string
 }
@@ -72,6 +74,11 @@ func (s Stage) next(t v1alpha1.Turn, node Node, facts Facts, now time.Time) v1al
 			return enter(v1alpha1.TurnFailed, fmt.Sprintf("%s did not end within %s: %s", what, limit, message), now)
 		}
 		t.Message = message
+		return t
+	}
+	// The other phases go by the Node, which has been read.
+	if facts.Unread && (t.Phase == v1alpha1.TurnDraining || t.Phase == v1alpha1.TurnPreparing || t.Phase == v1alpha1.TurnWorking) {
+		t.Message = facts.Note
 		return t
 	}
 	drainOrWork := v1alpha1.TurnWorking

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,8 +45,12 @@ func Gather(ctx context.Context, c charts.Cluster, plan *v1alpha1.UpgradePlan, r
 	if s.Obstacles, err = obstacles(ctx, c.Client); err != nil {
 		return nil, err
 	}
-	if s.APIs, err = requestedAPIs(ctx, c.Clientset); err != nil {
+	s.APIs, err = requestedAPIs(ctx, c.Clientset)
+	switch {
+	case apierrors.IsForbidden(err):
 		s.Gaps = append(s.Gaps, warn(NotChecked, "Requests for APIs that go away were not looked for, since the API server's /metrics cannot be read: %s", err))
+	case err != nil:
+		return nil, fmt.Errorf("reading the API server's /metrics: %w", err)
 	}
 	return s, s.releases(ctx, c)
 }
