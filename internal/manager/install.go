@@ -51,6 +51,8 @@ type installer struct {
 	// applied has, by UID, the generation that each object had once this manager had applied it.
 	applied sync.Map
 	bundle  atomic.Pointer[[]byte]
+	// yieldingSince is when this replica first read a registration that differs from its own. It is zero if the last one did not.
+	yieldingSince time.Time
 	// url leads to the webhooks. If it is empty, the Service does.
 	url     string
 	serving atomic.Pointer[tls.Certificate]
@@ -148,27 +150,43 @@ func (i *installer) keyring(ctx context.Context, host string, now time.Time) (ke
 func (i *installer) maintain(ctx context.Context) error {
 	tick := time.NewTicker(i.timers.Register)
 	defer tick.Stop()
-	for agreed := time.Now(); ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-tick.C:
 		}
-		if stored, _, _ := Installed(ctx, i.client); stored != nil && !i.about.Local && stored.String() != i.about.String() {
-			if slices.ContainsFunc(stored.Modules, func(name string) bool { return i.about.Off[name] != "" }) {
-				return errors.New("another replica runs a module that is off in this one, which starts anew to run it too")
-			}
-			if time.Since(agreed) < yieldTime {
-				continue
-			}
+		err := i.maintainOnce(ctx, time.Now())
+		if errors.Is(err, errTaken) || errors.Is(err, errModuleOff) {
+			return err // The next start decides anew which modules run.
 		}
-		agreed = time.Now()
-		if err := i.register(ctx); errors.Is(err, errTaken) {
-			return err // the next start leaves that module off
-		} else if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot maintain the webhooks; will try again")
 		}
 	}
+}
+
+var errModuleOff = errors.New("another replica runs a module that is off in this one, which starts anew to run it too")
+
+// maintainOnce registers, unless a different replica has lately done so, or may have.
+func (i *installer) maintainOnce(ctx context.Context, now time.Time) error {
+	stored, _, err := Installed(ctx, i.client)
+	if err != nil && !errors.Is(err, errDamaged) {
+		return fmt.Errorf("reading what the replicas have registered: %w", err)
+	}
+	if stored != nil && !i.about.Local && stored.String() != i.about.String() {
+		if slices.ContainsFunc(stored.Modules, func(name string) bool { return i.about.Off[name] != "" }) {
+			return errModuleOff
+		}
+		if i.yieldingSince.IsZero() {
+			i.yieldingSince = now
+		}
+		if now.Sub(i.yieldingSince) < yieldTime {
+			return nil
+		}
+	}
+	i.yieldingSince = time.Time{}
+	return i.register(ctx)
 }
 
 // ensure applies an object of any kind, unless the stored one already has all of its fields.

@@ -22,6 +22,8 @@ const (
 
 const installationAnnotation = "slipway.dev/installation"
 
+var errDamaged = fmt.Errorf("annotation %s of MutatingWebhookConfiguration %s is damaged", installationAnnotation, WebhookConfiguration)
+
 // released is the version of a release, as the linker sets it.
 var released string
 
@@ -73,7 +75,7 @@ func Installed(ctx context.Context, c client.Reader) (*Installation, []byte, err
 	}
 	var in Installation
 	if err := json.Unmarshal([]byte(text), &in); err != nil {
-		return nil, nil, fmt.Errorf("annotation %s of MutatingWebhookConfiguration %s is damaged (%w): a running manager puts it right", installationAnnotation, hooks.Name, err)
+		return nil, nil, fmt.Errorf("%w (%w): a running manager puts it right", errDamaged, err)
 	}
 	var bundle []byte
 	if len(hooks.Webhooks) > 0 {
