@@ -156,6 +156,7 @@ func run(ctx, leaving context.Context, cfg *rest.Config, o Options, health, webh
 		Scheme: setup.client.Scheme(), Logger: logr.FromContextOrDiscard(ctx),
 		Cache:          cache.Options{DefaultNamespaces: cached(o.watched()), DefaultTransform: cache.TransformStripManagedFields()},
 		Client:         client.Options{FieldOwner: workload.FieldManager, Cache: &client.CacheOptions{Unstructured: true, EnableReadYourWritesConsistency: new(true)}},
+		NewClient:      newClientFor(o.watched()),
 		Metrics:        metrics.Options{BindAddress: "0"},
 		Controller:     config.Controller{SkipNameValidation: new(true), ReconciliationTimeout: time.Minute},
 		LeaderElection: !o.Local, LeaderElectionID: Name, LeaderElectionNamespace: o.Namespace, LeaderElectionReleaseOnCancel: true,
