@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -122,13 +121,11 @@ func planCommand() *cobra.Command {
 
 // replicasOf is 0 unless a manifest states the size of a Rollout's workload. One that leaves it out may have an autoscaler.
 func replicasOf(ro *v1beta1.Rollout, documents []manifest.Document) int32 {
-	i := slices.IndexFunc(documents, func(d manifest.Document) bool {
-		return d.GetKind() == ro.Spec.WorkloadRef.Kind && d.GetName() == ro.Spec.WorkloadRef.Name && (d.GetNamespace() == ro.Namespace || d.GetNamespace() == "" || ro.Namespace == "")
-	})
-	if i < 0 {
+	workload, found := lint.WorkloadOf(ro, documents)
+	if !found {
 		return 0
 	}
-	n, _, _ := unstructured.NestedInt64(documents[i].Object, "spec", "replicas")
+	n, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
 	return int32(min(n, 1<<30))
 }
 

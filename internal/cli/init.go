@@ -50,7 +50,12 @@ func initCommand(c *cluster) *cobra.Command {
 		default:
 			cmd.PrintErrf("A Rollout routes one Service. This one has %s; Service %s has routes too.\n", routings[0].Service, routings[1].Service)
 		}
-		return manifest.Write(cmd.OutOrStdout(), output.value == "json", firstRollout(r.key, driver, routings[:min(1, len(routings))]))
+		ro := firstRollout(r.key, driver, routings[:min(1, len(routings))])
+		if workload.Recreates(obj) {
+			cmd.PrintErrln("The strategy Recreate never runs old and new pods together, so the Rollout has one step for all pods.")
+			ro.Spec.Strategy.Canary.Steps = []v1beta1.Step{{Replicas: new(intstr.FromString("100%"))}}
+		}
+		return manifest.Write(cmd.OutOrStdout(), output.value == "json", ro)
 	}
 	return cmd
 }

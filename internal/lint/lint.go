@@ -77,7 +77,7 @@ func (l Linter) Check(ctx context.Context, documents []manifest.Document) (Repor
 		if errs, err = schemas.check(ctx, obj); len(errs) == 0 && err == nil {
 			var typed runtime.Object
 			if typed, err = l.Scheme.New(obj.GroupVersionKind()); err == nil {
-				errs, warnings = l.admit(obj.Object, typed, &report)
+				errs, warnings = l.admit(obj.Object, typed, documents, &report)
 			}
 		}
 		report.Checked++
@@ -87,7 +87,7 @@ func (l Linter) Check(ctx context.Context, documents []manifest.Document) (Repor
 }
 
 // admit makes the checks of admission that need no cluster.
-func (l Linter) admit(content map[string]any, obj runtime.Object, report *Report) (field.ErrorList, []string) {
+func (l Linter) admit(content map[string]any, obj runtime.Object, all []manifest.Document, report *Report) (field.ErrorList, []string) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj); err != nil {
 		return field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}, nil
 	}
@@ -101,9 +101,27 @@ func (l Linter) admit(content map[string]any, obj runtime.Object, report *Report
 	}
 	ro, errs, warnings := l.Rollouts.Lint(obj)
 	if ro != nil && len(errs) == 0 {
+		if workload, found := WorkloadOf(ro, all); found {
+			var more []string
+			errs, more = l.Rollouts.LintWithWorkload(ro, workload.Unstructured)
+			warnings = append(warnings, more...)
+		}
+	}
+	if ro != nil && len(errs) == 0 {
 		report.Rollouts = append(report.Rollouts, ro)
 	}
 	return slices.Concat(errs, gate.Lint(obj), budget.Lint(obj)), warnings
+}
+
+// WorkloadOf returns the manifest of a Rollout's workload, if there is one.
+func WorkloadOf(ro *v1beta1.Rollout, documents []manifest.Document) (manifest.Document, bool) {
+	for _, d := range documents {
+		sameNamespace := d.GetNamespace() == ro.Namespace || d.GetNamespace() == "" || ro.Namespace == ""
+		if d.GetKind() == ro.Spec.WorkloadRef.Kind && d.GetName() == ro.Spec.WorkloadRef.Name && sameNamespace {
+			return d, true
+		}
+	}
+	return manifest.Document{}, false
 }
 
 func findings(d manifest.Document, errs field.ErrorList, warnings []string) []Finding {

@@ -91,7 +91,7 @@ func (a Action) check(ro *v1beta1.Rollout) error {
 			return Refuse(ro, "has no failed analysis to overrule")
 		}
 	case Abort:
-		if phase != release.Stepping && phase != release.Finishing && !phase.Failed() {
+		if phase != release.Stepping && phase != release.Finishing && phase != release.Leaving && !phase.Failed() {
 			return Refuse(ro, "has no release to abort")
 		}
 	case Retry, Ship:

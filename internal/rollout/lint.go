@@ -3,6 +3,7 @@ package rollout
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -34,4 +35,15 @@ func (c Config) Lint(obj runtime.Object) (ro *v1beta1.Rollout, errs field.ErrorL
 		return ro, errs, nil
 	}
 	return ro, nil, c.warnings(ro)
+}
+
+// LintWithWorkload makes the checks of admission that read the workload of a valid Rollout, on that workload's manifest.
+func (c Config) LintWithWorkload(ro *v1beta1.Rollout, manifest *unstructured.Unstructured) (field.ErrorList, []string) {
+	driver := c.driver(ro)
+	obj := driver.New()
+	// Whether the manifest is a valid workload is for the API server to say.
+	if ro.Spec.Disabled || runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.DeepCopy().Object, obj) != nil {
+		return nil, nil
+	}
+	return validateAgainst(ro, driver, obj), warningsAgainst(ro, driver, obj)
 }

@@ -68,6 +68,8 @@ type deployment struct {
 	// extras are the extra Deployments of the canary style, and extraSets their ReplicaSets.
 	extras    []*appsv1.Deployment
 	extraSets []*appsv1.ReplicaSet
+	// ownerless are the extra Deployments that a restore from a backup has left without their owner.
+	ownerless []*appsv1.Deployment
 	// pacing is the owner's.
 	pacing pacing
 	// hazards are empty ReplicaSets to delete.

@@ -48,6 +48,11 @@ func (d *deployment) observeExtras(ctx context.Context) error {
 		t.Leftovers = t.Leftovers || len(d.extras) > 0
 		return nil
 	}
+	if v.Marker.Style == Canary && v.Marker.Restored(d.obj) {
+		if err := d.observeOwnerless(ctx); err != nil {
+			return err
+		}
+	}
 	// While the original is updated, the extra Deployment serves on untouched. It goes with the leftovers.
 	if d.options.Finishing {
 		return nil
@@ -79,6 +84,30 @@ func (d *deployment) observeExtras(ctx context.Context) error {
 			d.updated, v.TemplateHash = sets[i], hashOf(sets[i])
 		}
 		t.New.Pending = t.New.Pending || d.updated == nil
+	}
+	return nil
+}
+
+func (d *deployment) observeOwnerless(ctx context.Context) error {
+	var list appsv1.DeploymentList
+	ours := client.MatchingLabels{extraLabel: LabelValue(d.obj.Name)}
+	if err := d.clients.List(ctx, &list, client.InNamespace(d.obj.Namespace), ours, client.DisableReadYourWritesConsistency); err != nil {
+		return fmt.Errorf("listing extra Deployments: %w", err)
+	}
+	for i := range list.Items {
+		if extra := &list.Items[i]; metav1.GetControllerOfNoCopy(extra) == nil && extra.DeletionTimestamp == nil {
+			d.ownerless, d.view.Target.Leftovers = append(d.ownerless, extra), true
+		}
+	}
+	return nil
+}
+
+// adopt makes the Deployment the owner of an extra one.
+func (d *deployment) adopt(ctx context.Context, extra *appsv1.Deployment) error {
+	before := client.MergeFromWithOptions(extra.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	extra.OwnerReferences = append(extra.OwnerReferences, *metav1.NewControllerRef(d.obj, deploymentDriver{}.Kind()))
+	if err := d.clients.Patch(ctx, extra, before); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("adopting Deployment %s: %w", extra.Name, err)
 	}
 	return nil
 }

@@ -53,6 +53,11 @@ func (d *deployment) tidy(ctx context.Context) error {
 		return d.resize(ctx, d.current, replicas(d.current.Spec.Replicas))
 	}
 	if d.view.Marker != nil {
+		for _, extra := range d.ownerless {
+			if err := d.adopt(ctx, extra); err != nil {
+				return err
+			}
+		}
 		for _, rs := range d.hazards {
 			if err := d.clients.Delete(ctx, rs, client.Preconditions{ResourceVersion: &rs.ResourceVersion}); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("deleting ReplicaSet %s: %w", rs.Name, err)

@@ -89,7 +89,8 @@ func TestAWorkloadThatOnceWorkedTakesItsStepsInAnOutage(t *testing.T) {
 
 func TestAnInvalidRolloutStillHoldsAndCanBeAborted(t *testing.T) {
 	t.Parallel()
-	r := newApp(t, ownManager(t)).example("deployment").routed(noGrace+viaGateway, weighted, "httproute").start()
+	const steps = "[{replicas: 25%, traffic: 10%}, {replicas: 50%, traffic: 50%}]"
+	r := newApp(t, ownManager(t)).example("deployment").routed(noGrace+viaGateway, steps, "httproute").start()
 	r.release("v2")
 	r.awaitStep(1, v1beta1.StepPaused)
 	r.KillManager()

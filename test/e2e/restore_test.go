@@ -106,9 +106,11 @@ func TestARestoredReleaseStaysAtItsStep(t *testing.T) {
 	rows := []struct {
 		title, example string
 		order          []string
+		stablePods     int32
 	}{
-		{"Deployment", "deployment", inVelerosOrder}, {"Deployment, reversed", "deployment", reversed},
-		{"StatefulSet", "statefulset", inVelerosOrder}, {"StatefulSet, reversed", "statefulset", reversed},
+		{"Deployment", "deployment", inVelerosOrder, 2}, {"Deployment, reversed", "deployment", reversed, 2},
+		{"StatefulSet", "statefulset", inVelerosOrder, 2}, {"StatefulSet, reversed", "statefulset", reversed, 2},
+		{"canary style", "deployment-canary", inVelerosOrder[1:], 4}, {"blue-green", "deployment-blue-green", inVelerosOrder, 4},
 	}
 	for _, row := range testenv.FirstRows(1, rows) {
 		t.Run(row.title, func(t *testing.T) {
@@ -116,13 +118,13 @@ func TestARestoredReleaseStaysAtItsStep(t *testing.T) {
 			original := newApp(t, shared).example(row.example).routed(noGrace+viaIngress, weighted, "ingress").start()
 			original.release("v2")
 			original.approve(1)
-			original.pausedAt(2, pods{"v1": 2, "v2": 2})
+			original.pausedAt(2, pods{"v1": row.stablePods, "v2": 2})
 			b, r := original.backup(), &routed{subject: original.elsewhere(), manifests: original.manifests}
 
 			record := r.witness()
 			r.restore(b, row.order...)
-			r.pausedAt(2, pods{"v1": 2, "v2": 2})
-			r.awaitServing(name, pods{"v1": 2})
+			r.pausedAt(2, pods{"v1": row.stablePods, "v2": 2})
+			r.awaitServing(name, pods{"v1": row.stablePods})
 			r.awaitServing("web-canary", pods{"v2": 2})
 			equal(t, "most new pods", record().Most["v2"], 2)
 			r.approve(2)
