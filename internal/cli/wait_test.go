@@ -31,7 +31,8 @@ func TestAWaitIsForItsOwnRevision(t *testing.T) {
 		"not held, and starting":            {"v2", describesV2, kstatus.InProgressStatus, "false <nil>"},
 		"handed back, and up":               {"v2", describesV2 + ", release: {revision: v2, outcome: Left}", kstatus.CurrentStatus, "true <nil>"},
 	} {
-		s := sighting{rollout: &v1beta1.Rollout{}, revision: c.workload, generation: 2, replicas: 3, health: &kstatus.Result{Status: c.health}}
+		s := sighting{rollout: &v1beta1.Rollout{}, revision: c.workload, generation: 2, replicas: 3}
+		s.health = &kstatus.Result{Status: c.health}
 		if err := yaml.UnmarshalStrict([]byte("{"+c.status+"}"), &s.rollout.Status); err != nil {
 			t.Fatal(err)
 		}
@@ -42,7 +43,8 @@ func TestAWaitIsForItsOwnRevision(t *testing.T) {
 }
 
 func TestAWaitEndsWhenTheReleaseWaitsForReplicas(t *testing.T) {
-	const stepping = "canaryStatus: {canaryRevision: v2, observedWorkloadGeneration: %d}, message: m, release: {revision: v2, phase: Stepping}"
+	const stepping = "canaryStatus: {canaryRevision: v2, observedWorkloadGeneration: %d}, message: m, " +
+		"release: {revision: v2, phase: Stepping}"
 	current := fmt.Sprintf(stepping, 2)
 	for title, c := range map[string]struct {
 		replicas int64

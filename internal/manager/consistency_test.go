@@ -20,8 +20,8 @@ import (
 )
 
 func podJSON(namespace, version string) string {
-	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": %q, "name": "web", "uid": %[1]q, "resourceVersion": %q}}`,
-		namespace, version)
+	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod",
+		"metadata": {"namespace": %q, "name": "web", "uid": %[1]q, "resourceVersion": %q}}`, namespace, version)
 }
 
 // twoNamespaces serves one pod in each of the namespaces a and b, at version 1. It answers each write with one version,
@@ -37,7 +37,8 @@ func twoNamespaces(t *testing.T, written string) (client.Client, map[string]chan
 		case query.Has("sendInitialEvents"):
 			w.WriteHeader(http.StatusBadRequest)
 		case !query.Has("watch"):
-			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "1"}, "items": [%s]}`, podJSON(namespace, "1"))
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "1"}, "items": [%s]}`,
+				podJSON(namespace, "1"))
 		default:
 			for http.NewResponseController(w).Flush() == nil {
 				select {

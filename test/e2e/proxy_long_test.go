@@ -60,7 +60,8 @@ func TestACommandThatCannotReadTheRolloutShipsNothing(t *testing.T) {
 		held := t.Run(command[0], func(t *testing.T) {
 			for title, answer := range harness.BadAnswers {
 				struck := proxy.Fail(path, answer)
-				output, err := harness.Command(append(command, proxy.Flag(), "--kubeconfig", c.Kubeconfig(sandbox.Admin))...).CombinedOutput()
+				args := append([]string{proxy.Flag(), "--kubeconfig", c.Kubeconfig(sandbox.Admin)}, command...)
+				output, err := harness.Command(args...).CombinedOutput()
 				if err == nil || struck.Load() == 0 || first.deployment().Annotations[workload.HoldAnnotation] == "" {
 					t.Fatalf("with %s for %d reads, it gave %v: %s", title, struck.Load(), err, output)
 				}

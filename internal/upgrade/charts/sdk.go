@@ -88,7 +88,8 @@ func outage(err error) bool {
 	_, unanswered := errors.AsType[*url.Error](err)
 	// client-go has no type for a response that was cut short.
 	return unanswered || strings.Contains(err.Error(), "error when reading response body") ||
-		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) ||
+		utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
 }
 
 // refusedAsInternalError recognises the 500s that a chart can cause: by a webhook that does not work, or by a field that a kind lacks.
