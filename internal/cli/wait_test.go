@@ -2,6 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -65,6 +70,39 @@ func TestAWaitEndsWhenTheReleaseWaitsForReplicas(t *testing.T) {
 		if got := fmt.Sprintf("%t %s %v", done, why, failure); got != c.want {
 			t.Errorf("%s: got %q, want %q", title, got, c.want)
 		}
+	}
+}
+
+func TestAWaitFailsAtItsFirstLookAtAnInvalidRollout(t *testing.T) {
+	const deployment = "/apis/apps/v1/namespaces/prod/deployments/web"
+	answers := map[string]string{
+		"/api":          `{"versions": ["v1"]}`,
+		"/apis":         `{"groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]}]}`,
+		"/apis/apps/v1": `{"resources": [{"name": "deployments", "kind": "Deployment", "namespaced": true}]}`,
+		deployment:      `{"apiVersion": "apps/v1", "kind": "Deployment"}`,
+		"/apis/rollouts.kruise.io/v1beta1/namespaces/prod/rollouts/web": `{
+			"apiVersion": "rollouts.kruise.io/v1beta1", "kind": "Rollout", "metadata": {"namespace": "prod"},
+			"spec": {"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}},
+			"status": {"conditions": [{"type": "Stalled", "status": "True", "reason": "Invalid"}]}}`,
+	}
+	var looks atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == deployment {
+			looks.Add(1)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, answers[r.URL.Path])
+	}))
+	defer server.Close()
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	c := newCluster()
+	*c.flags.APIServer, *c.flags.Namespace = server.URL, "prod"
+	cmd := waitCommand(c)
+	cmd.SetArgs([]string{"web", "--timeout=2s"})
+	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	err := cmd.ExecuteContext(t.Context())
+	if !strings.Contains(fmt.Sprint(err), "cannot be released") || looks.Load() != 1 {
+		t.Errorf("after %d looks, got %v", looks.Load(), err)
 	}
 }
 
