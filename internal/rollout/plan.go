@@ -101,7 +101,8 @@ func keepsStablePod(ro *v1beta1.Rollout, i int, view workload.View, count counte
 		// These kinds cannot add a pod, so one that has always had a single pod could take no step at all.
 		return splitsRequests && most > 1
 	default:
-		return splitsRequests || replicas.Type == intstr.String
+		// An owner who allows no surge may have a single pod that cannot run twice.
+		return splitsRequests || most == 1 && view.Surge > 0
 	}
 }
 

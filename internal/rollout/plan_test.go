@@ -11,16 +11,17 @@ import (
 
 func TestAStepKeepsAStablePod(t *testing.T) {
 	for name, c := range map[string]struct {
-		step, traffic  string
-		replicas, most int32
-		statefulSet    bool
-		wantNew        int32
-		wantStable     int32
+		step, traffic        string
+		replicas, most       int32
+		statefulSet, noSurge bool
+		wantNew              int32
+		wantStable           int32
 	}{
 		"a Deployment scaled to 1 surges":                {step: "25%", replicas: 1, most: 4, wantNew: 1, wantStable: 1},
 		"so does one scaled down to the step's number":   {step: "2", replicas: 2, most: 4, wantNew: 2, wantStable: 1},
 		"and one that has always had a single pod":       {step: "25%", replicas: 1, most: 1, wantNew: 1, wantStable: 1},
-		"and a step that splits requests":                {step: "4", traffic: "10%", replicas: 4, most: 4, wantNew: 4, wantStable: 1},
+		"unless that one may not surge":                  {step: "25%", replicas: 1, most: 1, noSurge: true, wantNew: 1},
+		"a step that splits requests":                    {step: "4", traffic: "10%", replicas: 4, most: 4, wantNew: 4, wantStable: 1},
 		"a number that has always meant all pods":        {step: "4", replicas: 4, most: 4, wantNew: 4},
 		"100% means all pods":                            {step: "100%", replicas: 1, most: 4, wantNew: 1},
 		"no replicas, no pods":                           {step: "25%", most: 4},
@@ -35,6 +36,9 @@ func TestAStepKeepsAStablePod(t *testing.T) {
 			strategy.Steps[0].Traffic, strategy.TrafficRoutings = &c.traffic, []v1beta1.TrafficRoutingRef{{Service: "web"}}
 		}
 		s.view.Target.Replicas, s.view.Target.Can.Replace = c.replicas, c.statefulSet
+		if c.noSurge {
+			s.view.Surge = 0
+		}
 		s.view.Marker.Checkpoint = workload.Checkpoint{MostReplicas: c.most}
 		step := planFor(&s.ro, s.view, s.Count).Steps[0]
 		if goal := step.Goals[0]; goal.New != c.wantNew || goal.Total-goal.New != c.wantStable || step.NeedsReplicas != (c.wantNew == 0) {

@@ -21,7 +21,7 @@ type StepPreview struct {
 func (c Config) Preview(ro *v1beta1.Rollout, replicas int32) []StepPreview {
 	driver := c.driver(ro)
 	view := workload.View{
-		Marker: &workload.Marker{Style: styleOf(ro, driver)},
+		Marker: &workload.Marker{Style: styleOf(ro, driver)}, Surge: 1,
 		Target: release.Target{Replicas: replicas, Can: release.Abilities{Replace: workload.ReplacesPods(driver)}},
 	}
 	var steps []StepPreview

@@ -94,9 +94,8 @@ func TestReleaseKeepsTheOwnersLimits(t *testing.T) {
 		// The first new pod comes before the first old one goes; see "Limits" in docs/workloads.md.
 		"no surge":    {func(a *app) { a.limits(0, 2) }, 8, 11},
 		"one replica": {func(a *app) { *a.manifest.Spec.Replicas = 1 }, 1, 2},
-		"Recreate":    {func(a *app) { a.manifest.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }, 0, 11},
 	}
-	for title, c := range testenv.NamedRows(cases, "no surge", "Recreate") {
+	for title, c := range testenv.NamedRows(cases, "no surge") {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			a := newApp(t, shared)

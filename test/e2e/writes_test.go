@@ -102,7 +102,7 @@ func TestAChangeIsHeldAsSoonAsTheRolloutExists(t *testing.T) {
 	}
 }
 
-func TestACopyOfAHeldDeploymentIsItsOwners(t *testing.T) {
+func TestACopyOfAHeldDeploymentStaysHeldAndKeepsItsOwnersSettings(t *testing.T) {
 	t.Parallel()
 	held := newApp(t, shared).limits(3, 1).pausedAtFirstStep().deployment()
 	a := newApp(t, shared).limits(3, 1)
@@ -110,6 +110,11 @@ func TestACopyOfAHeldDeploymentIsItsOwners(t *testing.T) {
 	must(t, a.Client.Create(t.Context(), &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: name, Labels: held.Labels, Annotations: held.Annotations}, Spec: held.Spec,
 	}))
+	a.awaitEvent("StillHeld")
+	a.awaitPods(pods{"v1": 10})
+	must(t, a.Client.Patch(t.Context(), a.deployment(), merge(`{"spec":{"template":{"spec":{"containers":[{"name":"app","image":"v1"}]}}}}`)))
+	a.setImage("v1")
+	a.awaitUnmanaged()
 	a.awaitHandedBack()
 }
 
