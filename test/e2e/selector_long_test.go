@@ -74,3 +74,17 @@ func TestAServiceThatOnlyDrainsCanBeAppliedWithNoManager(t *testing.T) {
 	r.applyRoutes()
 	equal(t, "selector", r.selector(name), map[string]string{"app": name})
 }
+
+func TestAWidenedServiceStaysSoWithNoManager(t *testing.T) {
+	t.Parallel()
+	r := gatewayApp(t, ownManager(t), "deployment").strategy("steps", "[{replicas: 1}]")
+	r.labelPods("version: v1").selectPods("version: v1").start().relabel("v2", "version: v2", false)
+	r.awaitStep(1, v1beta1.StepPaused)
+	r.awaitServing(name, pods{"v1": 3, "v2": 1})
+	r.KillManager()
+
+	_, err := r.tryApply(r.manifests["service"])
+	contains(t, err, pinWebhook)
+	r.slipway("release-hold", "deployment/web")
+	r.restored()
+}

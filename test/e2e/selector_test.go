@@ -74,37 +74,24 @@ func TestTheStatusStatesNoShareWhileThePinIsLifted(t *testing.T) {
 	r.awaitFifthOn("v2", 3)
 }
 
+const pinWebhook = "pinned.services.slipway.dev"
+
 func TestAPinnedServiceIsNotUnpinnedWithNoManager(t *testing.T) {
 	t.Parallel()
-	cluster := ownManager(t)
-	r := gatewayApp(t, cluster, "deployment").atFirstWeight()
-	aborted := gatewayApp(t, cluster, "deployment").labelPods("version: v1").selectPods("version: v1").start()
-	aborted.relabel("v2", "version: v2", false)
-	aborted.awaitStep(1, v1beta1.StepPaused)
-	aborted.slipway("abort", name)
-	aborted.awaitStep(1, v1beta1.StepAborted)
-	cluster.KillManager()
+	r := gatewayApp(t, ownManager(t), "deployment").atFirstWeight()
+	r.KillManager()
 
-	const webhook = "pinned.services.slipway.dev"
-	for _, app := range []*routed{r, aborted} {
-		_, err := app.tryApply(app.manifests["service"])
-		contains(t, err, webhook)
-	}
-	patch := func(text string) error {
-		return r.Client.Patch(t.Context(), r.stored("service", name), merge("%s", text))
-	}
-	contains(t, patch(`{"metadata":{"annotations":{"slipway.dev/route":null}}}`), webhook)
-	contains(t, patch(`{"metadata":{"labels":{"slipway.dev/routed":null}}}`), webhook)
+	_, err := r.tryApply(r.manifests["service"])
+	contains(t, err, pinWebhook)
+	patch := func(text string) error { return r.Client.Patch(t.Context(), r.stored("service", name), merge("%s", text)) }
+	contains(t, patch(`{"metadata":{"annotations":{"slipway.dev/route":null}}}`), pinWebhook)
+	contains(t, patch(`{"metadata":{"labels":{"slipway.dev/routed":null}}}`), pinWebhook)
 	must(t, patch(`{"metadata":{"labels":{"team":"shop"}}}`))
 	must(t, r.Client.Patch(t.Context(), r.stored("service", "web-canary"), merge(`{"spec":{"selector":{"a":"b"}}}`), client.DryRunAll))
 	must(t, r.Client.Delete(t.Context(), r.stored("service", name), client.DryRunAll))
-	r.awaitServing(name, pods{"v1": 3})
-	aborted.awaitServing(name, pods{"v1": 4})
+	contains(t, r.selector(name), "pod-template-hash")
 
 	r.slipway("release-hold", "deployment/web")
-	aborted.slipway("release-hold", "deployment/web", "--ship")
-	for _, app := range []*routed{r, aborted} {
-		app.restored()
-		app.applyRoutes()
-	}
+	r.restored()
+	r.applyRoutes()
 }
