@@ -24,7 +24,7 @@ func TestDecideShared(t *testing.T) {
 	}{
 		"idle":                                       {"", 0, false, false, inPlace, "Healthy , 0 applied"},
 		"an obstacle keeps it from starting":         {"", 0, true, false, sharedView{Report: inPlace.Report, obstacle: "missing"}, "Initial , 0 applied"},
-		"so do scripts that are unavailable":         {"", 0, true, false, sharedView{Report: inPlace.Report, unknown: "busy"}, "Initial , 0 applied"},
+		"so do scripts that are unavailable":         {"", 0, true, false, sharedView{unknown: "busy"}, "Initial , 0 applied"},
 		"entries are recorded before any write":      {"", 0, true, false, inPlace, "Progressing Preparing, 1 applied"},
 		"a subset gets its time before a route":      {stagePreparing, time.Second, true, false, inPlace, "Progressing Preparing, 1 applied"},
 		"and then the route":                         {stagePreparing, 3 * time.Second, true, false, inPlace, "Progressing Routing, 1 applied"},

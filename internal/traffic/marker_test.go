@@ -25,7 +25,8 @@ func TestUnknownFieldsOfAMarkerSurvive(t *testing.T) {
 	).Replace(pinned))
 	owner, routes := Owner{"Rollout", "web"}, markerOf(parse(t, pinned)).Layers[0].Routes
 	unchanged := layer{Owner: owner, Select: labels.Set{"pod-template-hash": "v1", ServingLabel: "true"}, Routes: routes}
-	if due, err := (Clients{}).relay(t.Context(), stored, owner, markerOf(stored).with(owner, unchanged), noScripts); due != nil || err != nil {
+	due, err := (Clients{}).relay(t.Context(), stored, owner, markerOf(stored).with(owner, unchanged), noScripts)
+	if due != nil || err != nil {
 		t.Errorf("unknown fields alone make a write due (%v)", err)
 	}
 

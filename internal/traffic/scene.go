@@ -209,7 +209,8 @@ func (s *Scene) applyCanary(ctx context.Context, d Decision) (err error) {
 		if s.subject.OneService || s.Selector == nil || s.canary == nil && (!d.MakeCanary || s.fault != nil) {
 			return nil //nolint:nilerr // the fault is the user's, and is reported in status
 		}
-		if wanted, err = owned(canaryOf(s.original, labels.Merge(s.Selector, d.Canary)), ServiceKind, s.subject.Owner); err != nil {
+		wanted, err = owned(canaryOf(s.original, labels.Merge(s.Selector, d.Canary)), ServiceKind, s.subject.Owner)
+		if err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,8 @@ func TestTheSelectorIsWidenedToTheStablePods(t *testing.T) {
 		"the Service changes first": {
 			written: []string{"app=web,version=v2"}, current: "app=web,version=v2", matchLabels: "app=web", want: "app=web", missesStable: true},
 		"the workload changes first": {
-			written: []string{"version=v1", "version=v2"}, current: "app=web,version=v2", matchLabels: "app=web", want: "app=web", missesStable: true},
+			written: []string{"version=v1", "version=v2"}, current: "app=web,version=v2", matchLabels: "app=web",
+			want: "app=web", missesStable: true},
 		"a key is added": {
 			written: []string{"version=v1", "version=v1,tier=a"}, current: "app=web,version=v1,tier=a", matchLabels: "app=web",
 			want: "app=web,version=v1", missesStable: true},
@@ -61,7 +62,8 @@ func TestTheSelectorIsWidenedToTheStablePods(t *testing.T) {
 			written: []string{"app=web,version=v2", "app=web,version=v1"}, current: "app=web,version=v2", matchLabels: "app=web",
 			want: "app=web", missesTemplate: true},
 		"the owner points it at another workload": {
-			written: []string{"app=web", "app=other,version=v2"}, current: "app=web,version=v2", matchLabels: "app=web", want: "app=other,version=v2"},
+			written: []string{"app=web", "app=other,version=v2"}, current: "app=web,version=v2", matchLabels: "app=web",
+			want: "app=other,version=v2"},
 		"a label that no template has": {
 			written: []string{"app=web,role=leader"}, current: "app=web,version=v2", matchLabels: "app=web", want: "app=web,role=leader"},
 		"a workload that selects by expressions": {

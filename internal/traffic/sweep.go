@@ -27,7 +27,8 @@ func (c Clients) Sweep(ctx context.Context, marked client.Reader, kinds []schema
 	for _, kind := range kinds {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := marked.List(listing, &list, client.InNamespace(namespace), client.HasLabels{RoutedLabel}, client.UnsafeDisableDeepCopy); err != nil {
+		err := marked.List(listing, &list, client.InNamespace(namespace), client.HasLabels{RoutedLabel}, client.UnsafeDisableDeepCopy)
+		if err != nil {
 			return fmt.Errorf("looking for each %s of %s: %w", kind.Kind, owner, err)
 		}
 		for _, obj := range list.Items {
