@@ -23,6 +23,16 @@ func (u *user) application() *oam.Application {
 	}}
 }
 
+func (u *user) prepareApplication() {
+	u.create(u.application())
+	u.awaitApplication("v1")
+}
+
+func (u *user) releaseApplication(image string) {
+	u.patch(u.application(), `{"spec":{"components":[{"name":%q,"type":"worker","settings":{"image":%q}}]}}`, name, image)
+	u.awaitApplication(image)
+}
+
 func (u *user) awaitApplication(image string) {
 	u.await("the Application on "+image, func(w world) bool {
 		app, d := one[*oam.Application](w, name), one[*appsv1.Deployment](w, name)

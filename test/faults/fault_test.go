@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
-// fault is what befalls the manager's writes in one namespace.
+// fault is what befalls the manager's requests in one namespace.
 type fault struct {
 	// at is the write, from 1, that is stored and then reported to have failed.
 	at int32
@@ -21,6 +21,8 @@ type fault struct {
 	bug func([]byte) []byte
 	// lends makes each request the manager's own, where it would act as a user.
 	lends bool
+	// reads, if set, fails reads.
+	reads *readFault
 
 	writes  atomic.Int32
 	revived atomic.Bool
@@ -36,9 +38,14 @@ var namespaced = regexp.MustCompile(`/namespaces/([^/]+)/`)
 // faultAt returns that of the namespace in a request's path, or one that does nothing.
 func faultAt(path string) *fault {
 	if match := namespaced.FindStringSubmatch(path); match != nil {
-		if armed, found := faults.Load(match[1]); found {
-			return armed.(*fault)
-		}
+		return faultIn(match[1])
+	}
+	return &fault{}
+}
+
+func faultIn(namespace string) *fault {
+	if armed, found := faults.Load(namespace); found {
+		return armed.(*fault)
 	}
 	return &fault{}
 }

@@ -79,6 +79,7 @@ func TestTheObserverFindsASeededBugOfEachPromise(t *testing.T) {
 	var runs sync.WaitGroup
 	for promise, tr := range map[string]*trial{
 		held:      rewriting("v2", `("/spec/replicas","value"):2`, "$1:3"),
+		truthful:  rewriting("v2", `10% of requests`, "20% of requests"),
 		available: rewriting("v2", `("/spec/replicas","value"):3`, "$1:0"),
 		served:    rewriting("v2", `("/spec/replicas","value"):3`, "$1:2"),
 		untouched: rewriting("v2", `^\{"metadata":\{"annotations":\{"rollouts.kruise.io/hash"`, `{"spec":{"strategy":{"paused":true}},"metadata":{"annotations":{"rollouts.kruise.io/hash"`),

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
 
@@ -12,13 +14,15 @@ import (
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
-var all = flag.Bool("all", false, "try every write and many seeds, and not a share")
+var all = flag.Bool("all", false, "try every write, every read and many seeds, and not a share")
 
 // The tests share one cluster and run one after another. Within a test, each run has a namespace of its own.
 var (
 	cluster *harness.Cluster
 	link    *harness.Link
 	seen    observer
+	// refuser is a hook that says no.
+	refuser *httptest.Server
 )
 
 func TestMain(m *testing.M) {
@@ -36,8 +40,10 @@ func run(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, cluster.Stop()) }()
+	refuser = httptest.NewServer(http.NotFoundHandler())
+	defer refuser.Close()
 	link = cluster.StartLink(fateOf)
-	link.Tamper = lendRights
+	link.Tamper, link.FailRead = lendRights, faultOfRead
 	defer link.Close()
 	defer cluster.KillManager()
 	// A new address would change the CRD's converter, which ends the observer's watch.

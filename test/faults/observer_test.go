@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -36,6 +35,8 @@ type change struct {
 	obj     client.Object
 	gone    bool
 	seen    time.Time
+	// backup is set on the last change that a backup has. The history goes on in the namespace that it is restored to.
+	backup bool
 }
 
 // observer keeps every change, by watches of its own.
@@ -58,6 +59,7 @@ func (o *observer) start() error {
 	for _, list := range []client.ObjectList{
 		&corev1.PodList{}, &appsv1.DeploymentList{}, &appsv1.ReplicaSetList{}, &corev1.ServiceList{}, &discoveryv1.EndpointSliceList{},
 		&networkingv1.IngressList{}, &v1beta1.RolloutList{}, &v1alpha1.RolloutHistoryList{}, &oam.ApplicationList{}, &rbacv1.RoleBindingList{},
+		&appsv1.StatefulSetList{}, &batchv1.JobList{},
 	} {
 		if err := errors.Join(cluster.Client.List(ctx, list), meta.EachListItem(list, func(obj runtime.Object) error {
 			o.add(watch.Event{Type: watch.Added, Object: obj})
@@ -90,11 +92,16 @@ func (o *observer) add(event watch.Event) {
 		o.lost = fmt.Errorf("the observer has lost a watch: %v", event.Object)
 		return
 	}
+	// A Job stands for its pods, so that every pod here is the workload's.
+	if _, isPod := obj.(*corev1.Pod); isPod && obj.GetLabels()[batchv1.JobNameLabel] != "" {
+		return
+	}
 	obj.SetManagedFields(nil)
 	version, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64) // etcd's are numbers
 	changes := o.changes[obj.GetNamespace()]
 	at, _ := slices.BinarySearchFunc(changes, version, func(c change, v uint64) int { return cmp.Compare(c.version, v) })
-	o.changes[obj.GetNamespace()] = slices.Insert(changes, at, change{version, obj, event.Type == watch.Deleted, time.Now()})
+	o.changes[obj.GetNamespace()] = slices.Insert(changes, at,
+		change{version: version, obj: obj, gone: event.Type == watch.Deleted, seen: time.Now()})
 }
 
 func (o *observer) history(namespace string) ([]change, error) {
@@ -112,36 +119,4 @@ func (o *observer) now(namespace string) world {
 		w.apply(c)
 	}
 	return w
-}
-
-// world is a namespace at one moment.
-type world map[identity]client.Object
-
-type identity struct {
-	kind reflect.Type
-	name string
-}
-
-// apply returns the object as it was before.
-func (w world) apply(c change) client.Object {
-	id := identity{reflect.TypeOf(c.obj), c.obj.GetName()}
-	before := w[id]
-	if w[id] = c.obj; c.gone {
-		delete(w, id)
-	}
-	return before
-}
-
-func one[T client.Object](w world, name string) T {
-	obj, _ := w[identity{reflect.TypeFor[T](), name}].(T)
-	return obj
-}
-
-func each[T client.Object](w world) (found []T) {
-	for obj := range maps.Values(w) {
-		if typed, is := obj.(T); is {
-			found = append(found, typed)
-		}
-	}
-	return found
 }

@@ -2,9 +2,9 @@ package faults
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
-	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/authz"
 	"github.com/slipway-dev/slipway/internal/release"
@@ -25,6 +24,7 @@ import (
 // The promises that a history can break.
 const (
 	held      = "nothing gets past the hold"
+	truthful  = "the stated share is the true one"
 	served    = "no request fails"
 	available = "the application stays up"
 	untouched = "the user's objects stay the user's"
@@ -36,28 +36,50 @@ const (
 // judge replays a history. It knows only what any user of the cluster can see.
 type judge struct {
 	world
-	// floor is how many pods must stay ready, once all have been.
+	// floor is how many pods must stay ready in a workload of the usual size.
 	floor int
-	up    bool
-	// approvals counts those for the current template.
-	approvals int
-	// excused is set once the user has done what the promises on pods do not cover: scaling, or taking the Rollout or its workload away.
-	excused bool
-	// peak has the most pods that were ever ready at once, by their template's hash.
-	peak   map[string]int32
+	// steady is set from when the pods are at rest until something other than Slipway moves them.
+	// serving is too, but it outlasts scaling to any size above 0.
+	steady, serving bool
+	// deleted is set while the workload is gone, and restoring until a restore has brought back the workload and its Rollout.
+	deleted, restoring bool
+	// fewest is the smallest size above 0 that the workload has had.
+	fewest int32
+	// images has the image of each template's hash, and revisions what is known of each image.
+	images    map[string]string
+	revisions map[string]*revision
+	// unapprovedLimit is how many pods all unapproved revisions together may grow to.
+	unapprovedLimit int32
+	// outsideEvent is when something last happened that a status may lag behind, and untrueSince when its share became untrue.
+	outsideEvent, untrueSince time.Time
+
 	broken map[string]string
 	// past is the history so far.
 	past []change
 }
 
 func brokenPromises(history []change, floor int) map[string]string {
-	j := &judge{world: world{}, floor: floor, peak: map[string]int32{}, broken: map[string]string{}}
+	j := &judge{
+		world: world{}, floor: floor, fewest: size,
+		images: map[string]string{}, revisions: map[string]*revision{}, broken: map[string]string{},
+	}
 	for i, c := range history {
 		j.past = history[:i+1]
 		before := j.apply(c)
 		j.follow(before, c)
-		if j.up = j.up || j.readyPods() >= size && j.unreachable() == ""; j.up && !j.excused {
-			j.checkPods(before, c)
+		j.checkHold(before, c)
+		if j.atRest() {
+			j.steady, j.serving = true, true
+		}
+		j.checkPods(before, c)
+		until := time.Now()
+		if i+1 < len(history) {
+			until = history[i+1].seen
+		}
+		if c.backup {
+			j.beginRestore()
+		} else {
+			j.checkShare(c, until)
 		}
 	}
 	return j.broken
@@ -76,77 +98,140 @@ func trace(history []change) string {
 		var state string
 		switch obj := c.obj.(type) {
 		case *corev1.Pod:
-			state = fmt.Sprint("pod ", obj.Labels, " ready ", podutils.IsPodReady(obj), " deleted ", obj.DeletionTimestamp != nil)
+			state = fmt.Sprint("pod ", imageOf(obj.Spec), " ready ", podutils.IsPodReady(obj), " deleted ", obj.DeletionTimestamp != nil)
 		case *appsv1.ReplicaSet:
-			state = fmt.Sprint("replicaset ", *obj.Spec.Replicas, " ready ", obj.Status.ReadyReplicas)
+			state = fmt.Sprint("replicaset ", imageOf(obj.Spec.Template.Spec), " ", *obj.Spec.Replicas, " ready ", obj.Status.ReadyReplicas)
 		case *appsv1.Deployment:
-			state = fmt.Sprint("deployment ", imageOf(obj.Spec.Template.Spec), " ", obj.Spec.Strategy.Type, " generation ", obj.Generation)
+			state = fmt.Sprint("deployment ", imageOf(obj.Spec.Template.Spec), " ", obj.Spec.Strategy.Type, " of ", *obj.Spec.Replicas,
+				" generation ", obj.Generation)
 		case *corev1.Service:
 			state = fmt.Sprint("service ", obj.Spec.Selector)
 		case *discoveryv1.EndpointSlice:
 			state = fmt.Sprint("endpoints ", world{identity{}: obj}.endpoints(obj.Labels[discoveryv1.LabelServiceName]))
 		case *networkingv1.Ingress:
 			state = "ingress " + obj.Annotations[weightAnnotation]
+		case *v1beta1.Rollout:
+			state = fmt.Sprintf("rollout %q leaving %t", obj.Status.Message, leaving(obj))
 		default:
 			continue
 		}
 		lines = append(lines, fmt.Sprintf("\n%s %d %s %s gone %t", c.seen.Format("05.000"), c.version, c.obj.GetName(), state, c.gone))
 	}
-	return strings.Join(lines[max(0, len(lines)-30):], "")
+	return strings.Join(lines[max(0, len(lines)-50):], "")
 }
 
 func (j *judge) follow(before client.Object, c change) {
 	switch obj := c.obj.(type) {
 	case *corev1.Pod:
-		hash := hashOf(obj)
-		j.peak[hash] = max(j.peak[hash], int32(len(slices.DeleteFunc(each[*corev1.Pod](j.world), func(p *corev1.Pod) bool { return hashOf(p) != hash || !podutils.IsPodReady(p) }))))
+		image, ready := imageOf(obj.Spec), int32(0)
+		j.images[hashOf(obj)] = image
+		for _, pod := range each[*corev1.Pod](j.world) {
+			if imageOf(pod.Spec) == image && podutils.IsPodReady(pod) {
+				ready++
+			}
+		}
+		j.revision(image).mostReady = max(j.revision(image).mostReady, ready)
+	case *appsv1.ReplicaSet:
+		j.images[hashOf(obj)] = imageOf(obj.Spec.Template.Spec)
 	case *appsv1.Deployment:
-		if app := one[*oam.Application](j.world, name); before == nil && app != nil && authz.AuthorOf(app).Username == guest && one[*rbacv1.RoleBinding](j.world, name) == nil {
+		app, binding := one[*oam.Application](j.world, name), one[*rbacv1.RoleBinding](j.world, name)
+		if before == nil && app != nil && authz.AuthorOf(app).Username == guest && binding == nil {
 			j.breaks(unlent, c, "Deployment %s was made for an author who may not make one", obj.Name)
 		}
-		if was, _ := before.(*appsv1.Deployment); was != nil && obj.Name == name {
-			if imageOf(was.Spec.Template.Spec) != imageOf(obj.Spec.Template.Spec) {
-				j.approvals = 0
-			}
-			j.excused = j.excused || c.gone || *was.Spec.Replicas != *obj.Spec.Replicas && one[*oam.Application](j.world, name) == nil
-		}
 	case *v1beta1.Rollout:
-		j.excused = j.excused || obj.Spec.Disabled || obj.DeletionTimestamp != nil
-		if was, _ := before.(*v1beta1.Rollout); was != nil {
-			if hasApproval(obj) && !hasApproval(was) {
-				j.approvals++
-			}
-			if obj.Generation != was.Generation && obj.DeletionTimestamp == nil && obj.Annotations[editMark] == was.Annotations[editMark] {
-				j.breaks(untouched, c, "the Rollout's spec was written")
-			}
+		was, _ := before.(*v1beta1.Rollout)
+		j.followRollout(was, obj, c)
+	}
+	if now := targetOf(c.obj); now != nil {
+		j.followTarget(targetOf(before), now, c)
+	}
+	if j.restoring {
+		j.outsideEvent, j.restoring = c.seen, j.target() == nil || j.rollout() == nil
+	}
+}
+
+func (j *judge) followTarget(was, now *target, c change) {
+	j.deleted = c.gone
+	switch {
+	case c.gone, was == nil:
+		j.steady, j.serving, j.outsideEvent = false, false, c.seen
+		if !j.restoring {
+			j.revision(now.image).approved = true
 		}
-		if obj.Status.Phase == v1beta1.PhaseProgressing && obj.Status.Message == "" {
-			j.breaks(spoken, c, "the status has no message")
-		}
-		if step := pausedAt(j.world); step > 0 && !j.excused {
-			need := workload.Scaled(obj.Spec.Strategy.Active().Steps[step-1].Replicas, size, true)
-			if had := j.peak[obj.Status.Progress().PodTemplateHash]; had < need {
-				j.breaks(factual, c, "step %d is over, and %d of its %d pods were ever ready", step, had, need)
-			}
+	case one[*oam.Application](j.world, name) != nil:
+		// An Application writes its workload itself.
+	case was.replicas != now.replicas:
+		j.steady, j.serving, j.outsideEvent = false, j.serving && now.replicas > 0, c.seen
+		j.fewest = min(j.fewest, max(1, now.replicas))
+	case was.image != now.image:
+		j.outsideEvent = c.seen
+		j.followTemplate(now)
+	case was.GetAnnotations()[workload.SkipAnnotation] != now.GetAnnotations()[workload.SkipAnnotation]:
+		j.followPromotion(now)
+	}
+}
+
+func (j *judge) followRollout(was, ro *v1beta1.Rollout, c change) {
+	if was != nil && ro.Generation != was.Generation && ro.DeletionTimestamp == nil && ro.Annotations[editMark] == was.Annotations[editMark] {
+		j.breaks(untouched, c, "the Rollout's spec was written")
+	}
+	if ro.Status.Phase == v1beta1.PhaseProgressing && ro.Status.Message == "" {
+		j.breaks(spoken, c, "the status has no message")
+	}
+	if was == nil || ro != j.rollout() || ro.Status.Progress() == nil {
+		return
+	}
+	// A revision that has had neither a pod nor a ReplicaSet cannot be told from the others.
+	image, known := j.images[ro.Status.Progress().PodTemplateHash]
+	if !known {
+		return
+	}
+	j.followRelease(was, ro, image, c)
+	if step := pausedAt(j.world); step > 0 {
+		need := workload.Scaled(ro.Spec.Strategy.Active().Steps[step-1].Replicas, j.fewest, true)
+		if had := j.revision(image).mostReady; had < need {
+			j.breaks(factual, c, "step %d is over, and %d of its %d pods were ever ready", step, had, need)
 		}
 	}
 }
 
-// hasApproval reports whether a user has marked a step as ready that the manager's own record still has paused.
-// It does not rely on requestedBy, which an approval lacks if no manager was running.
-func hasApproval(ro *v1beta1.Rollout) bool {
-	progress, record := ro.Status.Progress(), ro.Status.Release
-	return progress != nil && progress.CurrentStepState == v1beta1.StepReady && record != nil && release.Stage(record.Stage) == release.Pausing
+func leaving(ro *v1beta1.Rollout) bool { return ro.Spec.Disabled || ro.DeletionTimestamp != nil }
+
+// atRest reports whether all pods are ready and reachable, and nothing is about to move them.
+func (j *judge) atRest() bool {
+	t, ro := j.target(), j.rollout()
+	switch {
+	case j.deleted, j.restoring, j.unreachable() != "":
+		return false
+	case t == nil:
+		return j.readyPods() >= size
+	case t.replicas == 0, !t.ready, j.readyPods() < int(t.replicas):
+		return false
+	case t.GetAnnotations()[workload.HoldAnnotation] == "":
+		return j.pods()[t.image] == int(t.replicas) && len(each[*corev1.Pod](j.world)) == int(t.replicas)
+	}
+	return j.statusIsCurrent() && (strings.Contains(ro.Status.Message, "waiting for approval") || phaseOf(j.world) == release.Aborted)
 }
 
-func hashOf(obj client.Object) string { return obj.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey] }
+// statusIsCurrent reports whether the Rollout's status is about the workload as it is now.
+func (j *judge) statusIsCurrent() bool {
+	t, ro := j.target(), j.rollout()
+	return t != nil && ro != nil && ro.Status.Progress() != nil && ro.Status.Progress().ObservedWorkloadGeneration == t.GetGeneration()
+}
 
 func (j *judge) checkPods(before client.Object, c change) {
-	if ready := j.readyPods(); ready < j.floor {
-		j.breaks(available, c, "%d pods are ready", ready)
-	}
-	if service := j.unreachable(); service != "" {
+	if service := j.unreachable(); service != "" && j.serving {
 		j.breaks(served, c, "Service %s gets requests and has no endpoint", service)
+	}
+	if !j.steady {
+		return
+	}
+	floor := j.floor
+	if t := j.target(); t != nil && one[*oam.Application](j.world, name) == nil {
+		floor += int(t.replicas) - size
+	}
+	if ready := j.readyPods(); ready < floor {
+		j.breaks(available, c, "%d pods are ready", ready)
 	}
 	pod, _ := c.obj.(*corev1.Pod)
 	if pod != nil && before != nil && before.GetDeletionTimestamp() == nil && pod.DeletionTimestamp != nil {
@@ -156,120 +241,4 @@ func (j *judge) checkPods(before client.Object, c change) {
 			}
 		}
 	}
-	d, ro := one[*appsv1.Deployment](j.world, name), one[*v1beta1.Rollout](j.world, name)
-	if pod == nil || before != nil || d == nil || ro == nil || j.approvals >= len(ro.Spec.Strategy.Active().Steps) {
-		return
-	}
-	if stable := j.stableImage(d); stable != imageOf(pod.Spec) && imageOf(pod.Spec) == imageOf(d.Spec.Template.Spec) {
-		allowed := workload.Scaled(ro.Spec.Strategy.Active().Steps[j.approvals].Replicas, *d.Spec.Replicas, true)
-		if n := j.pods()[imageOf(pod.Spec)]; n > int(allowed) {
-			j.breaks(held, c, "%d pods have the new template, and %d may", n, allowed)
-		}
-	}
-}
-
-// stableImage is the one that a held Deployment would go back to, or else its own.
-func (w world) stableImage(d *appsv1.Deployment) string {
-	for _, rs := range each[*appsv1.ReplicaSet](w) {
-		if marker, _ := workload.ReadMarker(d); marker != nil && hashOf(rs) == marker.Stable.Hash {
-			return imageOf(rs.Spec.Template.Spec)
-		}
-	}
-	return imageOf(d.Spec.Template.Spec)
-}
-
-func imageOf(pod corev1.PodSpec) string { return pod.Containers[0].Image }
-
-// pods counts those that are not being deleted, by their image.
-func (w world) pods() map[string]int {
-	images := map[string]int{}
-	for _, pod := range each[*corev1.Pod](w) {
-		if pod.DeletionTimestamp == nil {
-			images[imageOf(pod.Spec)]++
-		}
-	}
-	return images
-}
-
-func (w world) readyPods() (n int) {
-	for _, pod := range each[*corev1.Pod](w) {
-		if pod.DeletionTimestamp == nil && podutils.IsPodReady(pod) {
-			n++
-		}
-	}
-	return n
-}
-
-const weightAnnotation = "nginx.ingress.kubernetes.io/canary-weight"
-
-// routed returns the Services that the Ingresses send requests to.
-func (w world) routed() (services []string) {
-	weight := "0"
-	if canary := one[*networkingv1.Ingress](w, name+"-canary"); canary != nil {
-		weight = canary.Annotations[weightAnnotation]
-	}
-	if weight != "0" && weight != "" {
-		services = append(services, name+"-canary")
-	}
-	if weight != "100" && one[*networkingv1.Ingress](w, name) != nil {
-		services = append(services, name)
-	}
-	return services
-}
-
-func (w world) endpoints(service string) (pods []string) {
-	for _, slice := range each[*discoveryv1.EndpointSlice](w) {
-		for _, endpoint := range slice.Endpoints {
-			if slice.Labels[discoveryv1.LabelServiceName] == service && *endpoint.Conditions.Ready {
-				pods = append(pods, endpoint.TargetRef.Name)
-			}
-		}
-	}
-	return pods
-}
-
-// unreachable names a routed Service that has no endpoint.
-func (w world) unreachable() string {
-	for _, service := range w.routed() {
-		if len(w.endpoints(service)) == 0 {
-			return service
-		}
-	}
-	return ""
-}
-
-// String has all that must be the same at the end of two runs.
-func (w world) String() string {
-	keys := func(obj client.Object) string {
-		return fmt.Sprint(slices.Sorted(maps.Keys(obj.GetLabels())), slices.Sorted(maps.Keys(obj.GetAnnotations())), obj.GetFinalizers())
-	}
-	var lines []string
-	for _, obj := range w {
-		var line string
-		switch obj := obj.(type) {
-		case *corev1.Pod:
-			line = fmt.Sprint("pod ", imageOf(obj.Spec), " ready ", podutils.IsPodReady(obj), " step ", obj.Labels[v1beta1.BatchLabel], " ", keys(obj))
-		case *appsv1.Deployment:
-			line = fmt.Sprint("deployment ", *obj.Spec.Replicas, " paused ", obj.Spec.Paused, " ", obj.Spec.Strategy.String(), obj.Spec.MinReadySeconds, " ", keys(obj))
-		case *appsv1.ReplicaSet:
-			if *obj.Spec.Replicas > 0 {
-				line = fmt.Sprint("replicaset ", imageOf(obj.Spec.Template.Spec), " ", *obj.Spec.Replicas, " ", obj.Spec.MinReadySeconds)
-			}
-		case *corev1.Service:
-			line = fmt.Sprint("service ", obj.Name, " ", obj.Spec.Selector, " ", keys(obj))
-		case *networkingv1.Ingress:
-			line = fmt.Sprint("ingress ", obj.Name, " ", keys(obj))
-		case *v1beta1.Rollout:
-			line = fmt.Sprint("rollout ", obj.Status.Phase, " ", obj.Status.Is(v1beta1.ConditionSucceeded), obj.Status.Is(v1beta1.ConditionStalled), " ", keys(obj))
-		case *v1alpha1.RolloutHistory:
-			line = fmt.Sprint("history ", obj.Status.Outcome, " decisions ", len(obj.Status.Decisions))
-		case *oam.Application:
-			line = fmt.Sprint("application ", obj.Status.RollingState, " ", keys(obj))
-		}
-		if line != "" {
-			lines = append(lines, line)
-		}
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "\n")
 }

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,14 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	slipway "github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/release"
-	"github.com/slipway-dev/slipway/internal/rollout"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/test/harness"
@@ -35,6 +33,9 @@ type scenario struct {
 	floor         int
 	prepare, play func(*user)
 }
+
+// failedScenario deletes the Rollout of a revision that its analysis has paused.
+const failedScenario = "failed"
 
 var scenarios = []scenario{
 	{"partition", size - 1, routed(workload.Partition), (*user).releaseAll},
@@ -54,6 +55,26 @@ var scenarios = []scenario{
 		u.setImage("crashes")
 		u.await("the abort", func(w world) bool { return phaseOf(w) == release.Aborted })
 	}},
+	{failedScenario, size - 1, func(u *user) {
+		u.create(u.refusingPolicy(slipway.Pause))
+		routed(workload.Partition)(u)
+	}, func(u *user) {
+		u.setImage("v2")
+		u.awaitMessage("paused, since")
+		u.remove(&v1beta1.Rollout{ObjectMeta: u.meta()})
+		u.awaitMessage("handing back would ship this revision")
+		// Each order is refused by a reconcile of its own, so that later reads of the deleted Rollout are made too.
+		for range mostRepeats {
+			u.patch(&v1beta1.Rollout{ObjectMeta: u.meta()}, `{"metadata":{"annotations":{%q:"another"}}}`, v1beta1.RetryAnnotation)
+			u.await("the order to be refused", func(world) bool {
+				var ro v1beta1.Rollout
+				err := cluster.Client.Get(u.ctx, client.ObjectKey{Namespace: u.namespace, Name: name}, &ro)
+				return err == nil && ro.Annotations[v1beta1.RetryAnnotation] == ""
+			})
+		}
+	}},
+	{"job", size - 1, (*user).prepareJobCheck, (*user).releaseAll},
+	{"statefulset", size - 1, (*user).prepareStatefulSet, (*user).releaseAll},
 	{"recreated", size - 1, routed(workload.Partition), func(u *user) {
 		u.setImage("v2")
 		u.awaitPause(1)
@@ -78,13 +99,7 @@ var scenarios = []scenario{
 			return err == nil && len(ready) <= size/2 && w.pods()["v1"] == size
 		})
 	}},
-	{"application", size - 1, func(u *user) {
-		u.create(u.application())
-		u.awaitApplication("v1")
-	}, func(u *user) {
-		u.patch(u.application(), `{"spec":{"components":[{"name":%q,"type":"worker","settings":{"image":"v2"}}]}}`, name)
-		u.awaitApplication("v2")
-	}},
+	{"application", size - 1, (*user).prepareApplication, func(u *user) { u.releaseApplication("v2") }},
 	{"revoked", 0, (*user).hostAndDismissGuest, func(u *user) {
 		u.remove(u.deployment())
 		u.await("the refusal", func(w world) bool {
@@ -96,16 +111,42 @@ var scenarios = []scenario{
 }
 
 func routed(style workload.Style) func(*user) {
-	return func(u *user) {
-		d := u.deployment()
-		backend := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: 80}}}
-		// The route comes before the pods: the observer starts to judge once they are ready, and a later route would have no endpoint at first.
-		u.create(&corev1.Service{ObjectMeta: u.meta(), Spec: corev1.ServiceSpec{Selector: d.Spec.Selector.MatchLabels, Ports: []corev1.ServicePort{{Port: 80}}}},
-			&networkingv1.Ingress{ObjectMeta: u.meta(), Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{{IngressRuleValue: networkingv1.IngressRuleValue{
-				HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: backend}}},
-			}}}}}, d, routedRollout(u.namespace, style))
-		u.awaitAll("v1")
-	}
+	return func(u *user) { u.createRouted(u.deployment(), routedRollout(u.namespace, style)) }
+}
+
+func (u *user) createRouted(obj client.Object, ro *v1beta1.Rollout) {
+	backend := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: 80}}}
+	// The route comes before the pods: the observer starts to judge once they are ready, and a later route would have no endpoint at first.
+	u.create(&corev1.Service{ObjectMeta: u.meta(), Spec: corev1.ServiceSpec{Selector: map[string]string{"app": name}, Ports: []corev1.ServicePort{{Port: 80}}}},
+		&networkingv1.Ingress{ObjectMeta: u.meta(), Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{{IngressRuleValue: networkingv1.IngressRuleValue{
+			HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: backend}}},
+		}}}}}, obj, ro)
+	u.awaitAll("v1")
+}
+
+func (u *user) prepareStatefulSet() {
+	d, ro := u.deployment().Spec, routedRollout(u.namespace, workload.Partition)
+	ro.Spec.WorkloadRef.Kind = "StatefulSet"
+	spec := appsv1.StatefulSetSpec{Replicas: d.Replicas, Selector: d.Selector, Template: d.Template, ServiceName: name}
+	u.createRouted(&appsv1.StatefulSet{ObjectMeta: u.meta(), Spec: spec}, ro)
+}
+
+// prepareJobCheck gives each step a Job that runs for long enough to be read several times. Its check tolerates no error.
+func (u *user) prepareJobCheck() {
+	job := fmt.Appendf(nil, `{"template":{"metadata":{"annotations":{%q:"4s",%q:"0"}},"spec":{"containers":[{"name":"a","image":"a"}]}}}`,
+		sandbox.StartDelay, sandbox.ExitCode)
+	template := slipway.TemplateSpec{Provider: slipway.Provider{Type: slipway.ProviderJob}, Job: &runtime.RawExtension{Raw: job}}
+	threshold := &slipway.Threshold{Metric: slipway.Metric{TemplateRef: slipway.TemplateRef{Name: name}}}
+	check := slipway.Check{Name: "smoke", Interval: "1h", ErrorLimit: new(int32(0)), Threshold: threshold}
+	u.create(&slipway.MetricTemplate{ObjectMeta: u.meta(), Spec: template},
+		&slipway.ReleasePolicy{ObjectMeta: u.meta(), Spec: slipway.PolicySpec{Checks: []slipway.Check{check}}})
+	routed(workload.Partition)(u)
+}
+
+// refusingPolicy fails each revision once the pods and the traffic of a step are in place.
+func (u *user) refusingPolicy(action slipway.FailureAction) *slipway.ReleasePolicy {
+	spec := slipway.PolicySpec{OnFailure: action, Hooks: []slipway.Hook{{Name: "refuser", URL: refuser.URL}}}
+	return &slipway.ReleasePolicy{ObjectMeta: u.meta(), Spec: spec}
 }
 
 func routedRollout(namespace string, style workload.Style) *v1beta1.Rollout {
@@ -118,114 +159,4 @@ func routedRollout(namespace string, style workload.Style) *v1beta1.Rollout {
 		ro.Spec.Strategy = v1beta1.Strategy{BlueGreen: &canary.StepStrategy}
 	}
 	return ro
-}
-
-// user acts in one namespace, and tries again while no manager runs. After the first failure it does nothing.
-type user struct {
-	ctx       context.Context
-	namespace string
-	err       error
-}
-
-func (u *user) meta() metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: u.namespace, Name: name} }
-
-func (u *user) deployment() *appsv1.Deployment {
-	d := harness.Deployment(u.namespace, name)
-	d.Spec.Replicas = new(int32(size))
-	return d
-}
-
-func (u *user) await(what string, done func(world) bool) {
-	if u.err != nil {
-		return
-	}
-	if err := harness.Await(u.ctx, func() (bool, error) { return done(seen.now(u.namespace)), nil }); err != nil {
-		w := seen.now(u.namespace)
-		u.err = fmt.Errorf("waiting for %s: %w\n%s", what, err, w)
-		if ro := one[*v1beta1.Rollout](w, name); ro != nil {
-			u.err = fmt.Errorf("%w\nmessage: %s", u.err, ro.Status.Message)
-		}
-	}
-}
-
-func (u *user) insist(write func() error) {
-	var last error
-	if u.await("a write", func(world) bool { last = write(); return last == nil }); last != nil {
-		u.err = errors.Join(u.err, last)
-	}
-}
-
-func (u *user) create(objects ...client.Object) {
-	for _, obj := range objects {
-		u.insist(func() error { return cluster.Client.Create(u.ctx, obj) })
-	}
-}
-
-func (u *user) remove(obj client.Object) {
-	u.insist(func() error { return client.IgnoreNotFound(cluster.Client.Delete(u.ctx, obj)) })
-}
-
-func (u *user) patch(obj client.Object, format string, args ...any) {
-	u.insist(func() error {
-		return client.IgnoreNotFound(cluster.Client.Patch(u.ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
-	})
-}
-
-func (u *user) setImage(image string) {
-	fault := "null"
-	if image == "crashes" {
-		fault = `"` + sandbox.Crashes + `"`
-	}
-	u.patch(&appsv1.Deployment{ObjectMeta: u.meta()},
-		`{"spec":{"template":{"metadata":{"annotations":{%q:%s}},"spec":{"containers":[{"name":"app","image":%q}]}}}}`, sandbox.NeverReady, fault, image)
-}
-
-func phaseOf(w world) release.Phase {
-	if ro := one[*v1beta1.Rollout](w, name); ro != nil && ro.Status.Release != nil {
-		return release.Phase(ro.Status.Release.Phase)
-	}
-	return release.Idle
-}
-
-// pausedAt returns the step that waits for approval, or 0.
-func pausedAt(w world) int32 {
-	if ro := one[*v1beta1.Rollout](w, name); phaseOf(w) == release.Stepping && ro.Status.Progress().CurrentStepState == v1beta1.StepPaused {
-		return ro.Status.CurrentStepIndex
-	}
-	return 0
-}
-
-func (u *user) awaitPause(step int32) {
-	u.await(fmt.Sprint("the pause of step ", step), func(w world) bool { return pausedAt(w) == step })
-}
-
-func (u *user) approved(w world) bool {
-	return pausedAt(w) > 0 && rollout.Approve(u.ctx, cluster.Client, one[*v1beta1.Rollout](w, name).DeepCopy()) == nil
-}
-
-func (u *user) approve(step int32) {
-	u.await(fmt.Sprint("the approval of step ", step), func(w world) bool { return pausedAt(w) == step && u.approved(w) })
-}
-
-// settled reports whether a Rollout is at rest, with all pods on an image.
-func settled(w world, image string) bool {
-	d, ro := one[*appsv1.Deployment](w, name), one[*v1beta1.Rollout](w, name)
-	if d == nil || ro == nil {
-		return false
-	}
-	n := int(*d.Spec.Replicas)
-	return ro.Status.Phase == v1beta1.PhaseHealthy && phaseOf(w) == release.Idle && workload.Managed(d) && !d.Spec.Paused && imageOf(d.Spec.Template.Spec) == image &&
-		w.pods()[image] == n && w.readyPods() == n && len(each[*corev1.Pod](w)) == n && len(w.endpoints(name)) == n &&
-		len(each[*corev1.Service](w)) == 1 && len(each[*appsv1.Deployment](w)) == 1
-}
-
-func (u *user) awaitAll(image string) {
-	u.await("all pods on "+image, func(w world) bool { return settled(w, image) })
-}
-
-func (u *user) releaseAll() {
-	u.setImage("v2")
-	u.approve(1)
-	u.approve(2)
-	u.awaitAll("v2")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -37,7 +38,7 @@ type trial struct {
 func (tr *trial) prepareIn(ctx context.Context) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: tr.name + "-"}}
 	err := cluster.Client.Create(ctx, namespace)
-	tr.user = user{ctx, namespace.Name, err}
+	tr.user = user{ctx: ctx, namespace: namespace.Name, err: err}
 	tr.prepare(&tr.user)
 	faults.Store(namespace.Name, tr.fault)
 }
@@ -52,23 +53,45 @@ func runTrials(t *testing.T, trials []*trial) {
 		}
 		users.Wait()
 		for _, tr := range batch {
-			users.Go(func() {
-				tr.play(&tr.user)
-				tr.played.Store(true)
-				tr.user.await("the end state of an undisturbed run", func(w world) bool { return tr.want == "" || w.String() == tr.want })
-			})
+			users.Go(tr.playToTheEnd)
 		}
 		revive(t, batch)
 		users.Wait()
 		for _, tr := range batch {
-			if tr.user.err != nil {
-				t.Errorf("%s, %s, in %s: %v\n%s\n%s", tr.name, tr.label, tr.user.namespace, tr.user.err,
-					cmp.Diff(tr.want, seen.now(tr.user.namespace).String()), cluster.ManagerLog(tr.user.namespace))
-			}
-			for promise, how := range tr.brokenPromises(t) {
-				t.Errorf("%s, %s, in %s, breaks %q %s\n%s", tr.name, tr.label, tr.user.namespace, promise, how, cluster.ManagerLog(tr.user.namespace))
-			}
+			tr.check(t)
 		}
+	}
+}
+
+// runIndependentTrials is for trials that crash no manager. Each starts as soon as another has ended.
+func runIndependentTrials(t *testing.T, trials []*trial) {
+	var users errgroup.Group
+	users.SetLimit(atOnce)
+	for _, tr := range trials {
+		users.Go(func() error {
+			tr.prepareIn(t.Context())
+			tr.playToTheEnd()
+			tr.check(t)
+			return nil
+		})
+	}
+	must(t, users.Wait())
+}
+
+func (tr *trial) playToTheEnd() {
+	tr.play(&tr.user)
+	tr.played.Store(true)
+	tr.user.await("the end state of an undisturbed run", func(w world) bool { return tr.want == "" || w.String() == tr.want })
+}
+
+func (tr *trial) check(t *testing.T) {
+	namespace := tr.user.namespace
+	if tr.user.err != nil {
+		t.Errorf("%s, %s, in %s: %v\n%s\n%s", tr.name, tr.label, namespace, tr.user.err,
+			cmp.Diff(tr.want, seen.now(namespace).String()), cluster.ManagerLog(namespace))
+	}
+	for promise, how := range tr.brokenPromises(t) {
+		t.Errorf("%s, %s, in %s, breaks %q %s\n%s", tr.name, tr.label, namespace, promise, how, cluster.ManagerLog(namespace))
 	}
 }
 
@@ -93,11 +116,11 @@ func (tr *trial) brokenPromises(t *testing.T) (broken map[string]string) {
 		return nil
 	}
 	if err := wait.PollUntilContextTimeout(t.Context(), time.Second, 3*time.Second, true, func(context.Context) (bool, error) {
-		history, err := seen.history(tr.user.namespace)
+		history, err := tr.user.history()
 		broken = brokenPromises(history, tr.floor)
 		return len(broken) == 0, err
-	}); !wait.Interrupted(err) {
-		must(t, err)
+	}); err != nil && !wait.Interrupted(err) {
+		t.Error(err)
 	}
 	return broken
 }
@@ -112,8 +135,8 @@ func references(t *testing.T) []*trial {
 	}
 	var trials []*trial
 	for i, s := range scenarios {
-		// A short run takes every other scenario, and the next seed takes the rest.
-		if testenv.Long || (uint64(i)+testenv.Seed())%2 == 1 {
+		// A short run takes every other scenario, and the next seed takes the rest. It always takes the one whose reads it fails.
+		if testenv.Long || (uint64(i)+testenv.Seed())%2 == 1 || s.name == failedScenario {
 			trials = append(trials, &trial{scenario: s, label: "undisturbed", fault: &fault{}})
 		}
 	}

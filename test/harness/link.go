@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
@@ -11,11 +12,17 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -37,6 +44,29 @@ type Write struct {
 	Body         []byte
 }
 
+// Read is a manager's access review, or a GET that is no watch.
+type Read struct {
+	// Namespace is empty for discovery, and for what is read across the cluster.
+	Namespace string
+	// Request says what is asked for without the namespace, as in "get ingresses/web" or "list pods by app".
+	Request string
+}
+
+// ReadFault is a way in which a read fails.
+type ReadFault string
+
+// The ways in which a read fails. client-go retries none of them.
+const (
+	ServerError     ReadFault = "a 500"
+	TooManyRequests ReadFault = "a 429"
+	// ForeignNotFound is a 404 from something in front of the API server.
+	ForeignNotFound ReadFault = "a foreign 404"
+	CutBody         ReadFault = "a cut body"
+)
+
+// ReadFaults lists them.
+var ReadFaults = []ReadFault{ServerError, TooManyRequests, ForeignNotFound, CutBody}
+
 // Link stands between the managers that have its Flag and the API server.
 type Link struct {
 	// Stale delays every watch's events, and now and then drops a watch with what it had read.
@@ -45,6 +75,8 @@ type Link struct {
 	DroppedWatches atomic.Int32
 	// Tamper, if set before a manager starts, may change the header of each request.
 	Tamper func(path string, header http.Header)
+	// FailRead, if set before a manager starts, says how each read fails. With "" it is answered.
+	FailRead func(Read) ReadFault
 
 	server  *httptest.Server
 	decide  func(*Write) Fate
@@ -86,6 +118,14 @@ func (l *Link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if l.Tamper != nil {
 		l.Tamper(r.URL.Path, r.Header)
 	}
+	read, isRead := readOf(r, body)
+	if isRead && l.FailRead != nil {
+		fault := l.FailRead(read)
+		if fault != "" {
+			fault.answer(w, r)
+			return
+		}
+	}
 	write, fate := &Write{r.Method, r.URL.Path, body}, Delivered
 	if r.Method != http.MethodGet && !strings.Contains(write.Path, "/events") && !strings.HasSuffix(write.Path, "reviews") && !r.URL.Query().Has("dryRun") {
 		fate = l.decide(write)
@@ -99,6 +139,62 @@ func (l *Link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the answer was lost", http.StatusBadGateway)
 	case Dropped:
 		http.Error(w, "the write was dropped", http.StatusBadGateway)
+	}
+}
+
+var namespacedPath = regexp.MustCompile(`/namespaces/([^/]+)/(.+)`)
+
+func readOf(r *http.Request, body []byte) (Read, bool) {
+	if strings.HasSuffix(r.URL.Path, "accessreviews") {
+		return reviewOf(body), true
+	}
+	if r.Method != http.MethodGet || r.URL.Query().Get("watch") == "true" {
+		return Read{}, false
+	}
+	match := namespacedPath.FindStringSubmatch(r.URL.Path)
+	switch {
+	case match == nil:
+		return Read{Request: "get " + r.URL.Path}, true
+	case strings.Contains(match[2], "/"):
+		return Read{Namespace: match[1], Request: "get " + match[2]}, true
+	}
+	read := Read{Namespace: match[1], Request: "list " + match[2]}
+	requirements, _ := labels.ParseToRequirements(r.URL.Query().Get("labelSelector")) // the API server refuses one that is invalid
+	for _, requirement := range requirements {
+		read.Request += " by " + requirement.Key()
+	}
+	return read, true
+}
+
+func reviewOf(body []byte) Read {
+	obj, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil) // what cannot be decoded has no namespace
+	review, is := obj.(*authorizationv1.SubjectAccessReview)
+	if !is || review.Spec.ResourceAttributes == nil {
+		return Read{Request: "review"}
+	}
+	asked := review.Spec.ResourceAttributes
+	return Read{Namespace: asked.Namespace, Request: "review " + asked.Verb + " " + asked.Resource}
+}
+
+func (f ReadFault) answer(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	sendStatus := func(status metav1.Status) {
+		status.APIVersion, status.Kind = "v1", "Status"
+		w.WriteHeader(int(status.Code))
+		_ = json.NewEncoder(w).Encode(status) // the manager may have hung up
+	}
+	switch f {
+	case ServerError:
+		sendStatus(apierrors.NewInternalError(errors.New("the link failed this read")).Status())
+	case TooManyRequests:
+		// With a Retry-After header, client-go would repeat the request by itself.
+		sendStatus(apierrors.NewTooManyRequests("the link failed this read", 0).Status())
+	case ForeignNotFound:
+		http.NotFound(w, r)
+	case CutBody:
+		// The server closes a connection whose body is shorter than was announced.
+		w.Header().Set("Content-Length", "1000")
+		_, _ = io.WriteString(w, `{"apiVersion":`)
 	}
 }
 

@@ -1,0 +1,171 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
+	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/test/harness"
+	"github.com/slipway-dev/slipway/test/testenv"
+)
+
+// mostRepeats is how many occurrences of one read are failed, each in a trial of its own. A reconcile may make the same read in several places.
+const mostRepeats = 3
+
+// readFault fails one occurrence of each distinct read at each stage of a release.
+type readFault struct {
+	kind harness.ReadFault
+	// occurrence counts from 1.
+	occurrence int
+
+	mu     sync.Mutex
+	counts map[stagedRead]int
+}
+
+type stagedRead struct{ stage, request string }
+
+// everyRead, while it is set, decides on the reads of all namespaces and on those outside any.
+var everyRead atomic.Pointer[func(harness.Read) harness.ReadFault]
+
+func faultOfRead(read harness.Read) harness.ReadFault {
+	if decide := everyRead.Load(); decide != nil {
+		return (*decide)(read)
+	}
+	f := faultIn(read.Namespace).reads
+	if f == nil {
+		return ""
+	}
+	key := stagedRead{stageOf(seen.now(read.Namespace)), read.Request}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.counts[key]++
+	if f.counts[key] != f.occurrence {
+		return ""
+	}
+	return f.kind
+}
+
+func (f *readFault) struck() (reads []stagedRead) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for key, count := range f.counts {
+		if count >= f.occurrence {
+			reads = append(reads, key)
+		}
+	}
+	return reads
+}
+
+func stageOf(w world) string {
+	if app := one[*oam.Application](w, name); app != nil {
+		return fmt.Sprint(app.Status.RollingState, " ", app.Status.CurrentBatch, " ", app.Status.BatchRollingState)
+	}
+	ro := w.rollout()
+	if ro == nil || ro.Status.Release == nil {
+		return ""
+	}
+	record := ro.Status.Release
+	return fmt.Sprint(record.Phase, " ", record.Step, " ", record.Stage, " ", ro.Status.Analysis.Held(), " ", leaving(ro))
+}
+
+// A short run gives one scenario each kind of fault. A long run gives every scenario one kind, and -all each kind at each occurrence.
+func TestEachReadFails(t *testing.T) {
+	var trials []*trial
+	undisturbedIn := map[string]string{}
+	for i, reference := range references(t) {
+		undisturbedIn[reference.name] = reference.user.namespace
+		kinds, occurrences := harness.ReadFaults, 1
+		switch {
+		case *all:
+			occurrences = mostRepeats
+		case reference.name == failedScenario:
+		case testenv.Long:
+			kinds = []harness.ReadFault{kinds[(uint64(i)+testenv.Seed())%uint64(len(kinds))]}
+		default:
+			continue
+		}
+		for _, kind := range kinds {
+			for occurrence := 1; occurrence <= occurrences; occurrence++ {
+				f := &fault{reads: &readFault{kind: kind, occurrence: occurrence, counts: map[stagedRead]int{}}}
+				label := fmt.Sprintf("%s for occurrence %d of each read", kind, occurrence)
+				trials = append(trials, &trial{scenario: reference.scenario, label: label, fault: f, want: reference.want})
+			}
+		}
+	}
+	runIndependentTrials(t, trials)
+
+	struck, distinct := map[string]int{}, map[string]bool{}
+	for _, tr := range trials {
+		faults.Delete(tr.user.namespace)
+		reads := tr.fault.reads.struck()
+		if len(reads) == 0 && tr.fault.reads.occurrence == 1 {
+			t.Errorf("%s, %s: no fault struck", tr.name, tr.label)
+		}
+		struck[tr.name] += len(reads)
+		for _, read := range reads {
+			distinct[fmt.Sprint(tr.name, read)] = true
+		}
+		for _, harm := range harmBeyond(t, tr.user.namespace, undisturbedIn[tr.name]) {
+			t.Errorf("%s, %s, in %s: %s", tr.name, tr.label, tr.user.namespace, harm)
+		}
+	}
+	t.Logf("%d trials failed %d distinct reads; these faults struck: %v", len(trials), len(distinct), struck)
+}
+
+// harmBeyond lists the stalls and the deletions of a namespace that an undisturbed run did not have.
+func harmBeyond(t *testing.T, namespace, undisturbed string) (harm []string) {
+	got, err := seen.history(namespace)
+	must(t, err)
+	want, err := seen.history(undisturbed)
+	must(t, err)
+	expected := stalls(want)
+	for reason, message := range stalls(got) {
+		if _, is := expected[reason]; !is {
+			harm = append(harm, fmt.Sprintf("it stalled with reason %s: %s", reason, message))
+		}
+	}
+	deleted, allowed := deletions(got), deletions(want)
+	for _, kind := range slices.Sorted(maps.Keys(deleted)) {
+		if deleted[kind] > allowed[kind] {
+			harm = append(harm, fmt.Sprintf("%d of kind %s were deleted, and %d in an undisturbed run", deleted[kind], kind, allowed[kind]))
+		}
+	}
+	return harm
+}
+
+// stalls returns a message for each reason that a release was ever reported as stalled or failed with.
+func stalls(history []change) map[string]string {
+	found := map[string]string{}
+	for _, c := range history {
+		switch obj := c.obj.(type) {
+		case *v1beta1.Rollout:
+			if obj.Status.Is(v1beta1.ConditionStalled) {
+				found[obj.Status.Condition(v1beta1.ConditionStalled).Reason] = obj.Status.Message
+			}
+		case *oam.Application:
+			if state := string(obj.Status.RollingState); strings.Contains(state, "Fail") {
+				found[state] = fmt.Sprint(obj.Status.Conditions)
+			}
+		}
+	}
+	return found
+}
+
+// deletions counts by kind. EndpointSlices are left out, since their controller may make and drop one more at any time.
+func deletions(history []change) map[string]int {
+	counts := map[string]int{}
+	for _, c := range history {
+		if _, isSlice := c.obj.(*discoveryv1.EndpointSlice); c.gone && !isSlice {
+			counts[fmt.Sprintf("%T", c.obj)]++
+		}
+	}
+	return counts
+}
