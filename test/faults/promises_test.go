@@ -203,7 +203,7 @@ func (j *judge) atRest() bool {
 	switch {
 	case j.deleted, j.restoring, j.unreachable() != "":
 		return false
-	case t == nil:
+	case t == nil, one[*oam.Application](j.world, name) != nil:
 		return j.readyPods() >= size
 	case t.replicas == 0, !t.ready, j.readyPods() < int(t.replicas):
 		return false
