@@ -38,8 +38,9 @@ func Decide(in Intent, was v1beta1.TrafficRecord, seen Observed, now time.Time) 
 	d.widenLate()
 	d.mark()
 	d.drain()
-	d.Attached = in.Aim != release.Restore || !d.quiet() || d.Record.Canary != nil || len(d.doomed) > 0 || len(d.Stable) > 0 || len(d.Marks) > 0 || d.labelled()
+	d.Attached = in.Aim != release.Restore || d.keepsWidened() || !d.undone() || len(d.Stable) > 0
 	d.await()
+	d.Spread = d.spread()
 	return d.Decision
 }
 
@@ -65,6 +66,22 @@ func (d *decider) routing() bool { return d.stepping() && d.in.Share != nil }
 
 // wantsCanary reports whether that step needs a canary Service.
 func (d *decider) wantsCanary() bool { return d.routing() || d.stepping() && d.in.Probed && d.pins() }
+
+// keepsWidened reports whether a restore must stop short of the owner's selector, since the stable pods would then get no requests.
+func (d *decider) keepsWidened() bool { return d.in.Aim == release.Restore && d.seen.MissesStable }
+
+// undone reports whether nothing is left of the release on the routes, the canary Service and the pods.
+func (d *decider) undone() bool {
+	return d.quiet() && d.Record.Canary == nil && len(d.doomed) == 0 && len(d.Marks) == 0 && !d.labelled()
+}
+
+// restored reports whether the stable Service is as a restore leaves it.
+func (d *decider) restored() bool {
+	if d.keepsWidened() {
+		return d.undone() && d.seen.Stable.Ours && maps.Equal(d.Stable, d.seen.Stable.Added)
+	}
+	return !d.Attached && !d.seen.Stable.Ours
+}
 
 // stale reports whether the canary Service is that of a revision that another has replaced.
 func (d *decider) stale() bool {
@@ -134,10 +151,28 @@ func (d *decider) share() {
 	default:
 		r.Share = nil
 	}
-	if r.Share != nil && d.changed() && d.seen.Obstacle(r.Share) != "" {
-		if r.Share = d.was.Share; d.retreating() {
-			r.Share = nil
-		}
+	if r.Share == nil || !d.changed() {
+		return
+	}
+	obstacle, unknown := d.check(r.Share)
+	switch {
+	case obstacle != "" && d.retreating():
+		r.Share = nil
+	case obstacle != "", unknown != "":
+		r.Share = d.was.Share
+	}
+}
+
+// check says what a person must mend before a share can be routed, or why that is not known.
+func (d *decider) check(share *v1beta1.Share) (obstacle, unknown string) {
+	err := d.seen.Check(share)
+	switch {
+	case err == nil:
+		return "", ""
+	case IsUnavailable(err):
+		return "", fmt.Sprintf("%.600s", err)
+	default:
+		return fmt.Sprintf("%.600s", err), ""
 	}
 }
 
@@ -178,6 +213,9 @@ func (d *decider) followRoutes() {
 	if d.changed() {
 		r.Changed = metav1.NewMicroTime(d.now)
 	}
+	if !d.changed() && r.Share != nil && routes.Unknown {
+		return
+	}
 	if d.changed() || !routes.InPlace && (r.Share != nil || !routes.Restored) {
 		d.since(&r.Changed, true)
 		d.since(&r.Routed, false)
@@ -209,6 +247,9 @@ func (d *decider) keepCanary() {
 func (d *decider) pin() {
 	r, in := &d.Record, d.in
 	switch {
+	case d.keepsWidened():
+		// The pin also lets admission tell a manifest with the old selector from an edit of the widened one.
+		r.Pinned = d.unrouted() || r.Pinned
 	case !d.pins():
 		r.Pinned = false
 	case d.routing():
@@ -235,9 +276,9 @@ func (d *decider) cold() bool {
 // await says what the intent still lacks.
 func (d *decider) await() {
 	r, in, routes := &d.Record, d.in, d.seen.Routes
-	var obstacle string
+	var obstacle, unknown string
 	if d.stepping() {
-		obstacle = d.seen.Obstacle(in.Coming)
+		obstacle, unknown = d.check(in.Coming)
 	}
 	if in.Aim == release.Shift && r.Share != nil && !d.stale() {
 		obstacle = cmp.Or(obstacle, routes.Rejected)
@@ -248,9 +289,18 @@ func (d *decider) await() {
 	if in.Aim == release.Shift && d.routing() && r.Canary == nil && len(d.seen.Subset) > 0 {
 		obstacle = cmp.Or(obstacle, emptySubset(d.seen.Stable.Name, d.seen.Subset))
 	}
+	if d.stepping() && d.seen.MissesCurrent {
+		obstacle = cmp.Or(obstacle, selectorMisses(d.seen.Stable.Name, "new"))
+	}
+	if d.keepsWidened() && in.RollingBack {
+		obstacle = selectorMisses(d.seen.Stable.Name, "stable")
+	}
 	d.Obstacle = cmp.Or(obstacle, d.Obstacle)
 
+	followed := d.quiet() && apiequality.Semantic.DeepEqual(r.Share, in.Share)
 	switch {
+	case obstacle == "" && unknown != "" && (in.Aim == release.Prepare || d.routing() && !followed):
+		d.Awaits = unknown
 	case obstacle == "" && (d.shorthanded() || in.Aim == release.Shift && d.stale() && r.Share != nil):
 		d.Awaits = "waiting for the stable pods to take over from the revision before"
 	case obstacle == "" && in.Aim == release.Prepare && in.Probed && d.pins() && r.Canary != nil && !d.stale() && d.cold():
@@ -261,22 +311,26 @@ func (d *decider) await() {
 		d.Awaits = "waiting for " + routes.Unanswered
 	case d.routing() && !d.stale() && r.Warm.IsZero():
 		d.Awaits = fmt.Sprintf("Service %s has no ready endpoint among the new pods, so they get no requests", d.seen.Canary.Name)
-	case !d.quiet(), d.routing() && !apiequality.Semantic.DeepEqual(r.Share, in.Share):
+	case !d.quiet(), d.routing() && !followed:
 		d.Awaits = fmt.Sprintf("giving the routers %s to follow", d.seen.Grace)
 	case r.Canary == nil && d.pins() && d.seen.Canary.Ours:
 		d.Awaits = "removing Service " + d.seen.Canary.Name
 	case in.Aim == release.Restore && len(d.doomed) > 0:
 		d.Awaits = "waiting for drained pod " + d.seen.Pods[slices.IndexFunc(d.seen.Pods, func(p Pod) bool { return d.doomed.Has(p.UID) })].Name + " to end"
-	case in.Aim == release.Restore && (d.Attached || d.seen.Stable.Ours):
+	case in.Aim == release.Restore && !d.restored():
 		d.Awaits = "restoring Service " + d.seen.Stable.Name
 	}
+}
+
+func selectorMisses(service, pods string) string {
+	return fmt.Sprintf("the selector that was last written to Service %s misses the %s pods: apply one that matches them", service, pods)
 }
 
 func emptySubset(service string, subset labels.Set) string {
 	return fmt.Sprintf("no ready new pod of Service %s has the labels of the subset canary (%s): add them with patchPodTemplateMetadata in the canary style", service, subset)
 }
 
-// members returns the pods that the owner's selector selects with some labels laid over it: those that stay, and the doomed.
+// members returns the pods that the observed selector selects with some labels laid over it: those that stay, and the doomed.
 func (d *decider) members(added labels.Set) (stay, lost []Pod) {
 	if d.seen.Selector == nil {
 		return nil, nil
