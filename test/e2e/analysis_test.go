@@ -275,3 +275,24 @@ func TestAJobIsEvidence(t *testing.T) {
 	exits(1)
 	s.awaitRolledBack("CheckFailed", "v1", "its Job failed")
 }
+
+func TestAFailureOutlastsItsPolicyAndItsRollout(t *testing.T) {
+	t.Parallel()
+	s := newApp(t, shared).example("deployment").policy("onFailure: Pause, " + lagCheck)
+	s.measuring(`{"lag": 9}`)
+	s.start().release("v2")
+	s.awaitMessage("paused, since")
+	must(t, s.Client.DeleteAllOf(t.Context(), &slipway.ReleasePolicy{}, client.InNamespace(s.namespace)))
+	must(t, s.Client.Delete(t.Context(), s.rollout()))
+	s.awaitMessage("handing back would ship this revision")
+	// The order has the Rollout reconciled once more, after the policy has gone.
+	s.editRollout(`{"metadata":{"annotations":{"` + v1beta1.RetryAnnotation + `":"another"}}}`)
+	s.eventually("the order to be refused", func() (bool, any) {
+		annotations := s.rollout().Annotations
+		return annotations[v1beta1.RetryAnnotation] == "", annotations
+	})
+	contains(t, s.awaitMessage("handing back would ship this revision").Analysis.Checks[0].Reason, "9 is above")
+	s.awaitPods(pods{"v1": 3, "v2": 1})
+	s.slipway("abort", name)
+	s.awaitPods(pods{"v1": 4})
+}
