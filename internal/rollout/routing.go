@@ -74,7 +74,8 @@ func storedTraffic(ro *v1beta1.Rollout) *v1beta1.TrafficRecord {
 }
 
 // openRouting looks at the traffic of a Rollout that has a release. For one that has none, it restores whatever is still marked.
-func (r *reconciler) openRouting(ctx context.Context, ro *v1beta1.Rollout, view workload.View) (routing, error) {
+func (r *reconciler) openRouting(ctx context.Context, p *pass) (routing, error) {
+	ro, view := p.ro, p.view
 	rt := routing{appendSelector: r.AppendPodSelector}
 	if view.Marker == nil && stateOf(ro.Status.Release).Phase == release.Idle && storedTraffic(ro) == nil {
 		return rt, r.sweepIdle(ctx, ro)
@@ -88,7 +89,7 @@ func (r *reconciler) openRouting(ctx context.Context, ro *v1beta1.Rollout, view 
 		return rt, err
 	}
 	switch {
-	case view.Marker != nil && !abandons(ro, view):
+	case view.Marker != nil && !p.abandons():
 		rt.scene.SelectRevisions(traffic.WorkloadLabels{
 			Stable: view.StableLabels, Current: view.TemplateLabels, MatchLabels: view.SelectorLabels,
 		})
@@ -131,7 +132,7 @@ func (p *pass) decideTraffic(in traffic.Intent) traffic.Decision {
 
 // intent translates the engine's route for the routers.
 func (p *pass) intent(route release.Route) traffic.Intent {
-	if abandons(p.ro, p.view) {
+	if p.abandons() {
 		route = release.Route{} // the canary Service goes with the Rollout
 	}
 	t := p.view.Target
@@ -142,7 +143,7 @@ func (p *pass) intent(route release.Route) traffic.Intent {
 		Carry:  int32(min(100, 100*int64(min(t.Stable.Available, t.Stable.Want))/int64(max(1, t.Replicas-p.plan.Back[0].Unavailable)))),
 		Probed: p.judged(), Returning: t.Can.TakeBack && !p.ro.Status.Is(v1beta1.ConditionStalled),
 		HashLabel: p.view.HashLabel, StableHash: p.view.StableHash, New: p.routing.newLabels(p.ro, p.view),
-		MayEmpty: t.Can.Replace || t.Replicas == 0, RollingBack: rollingBack(p.ro),
+		MayEmpty: t.Can.Replace || t.Exclusive || t.Replicas == 0, RollingBack: rollingBack(p.ro),
 	}
 	if route.Step == 0 {
 		return in

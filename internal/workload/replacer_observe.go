@@ -26,7 +26,8 @@ type replaced struct {
 	*replacer
 	clients Clients
 	now     time.Time
-	batched bool
+	// replacesUnready is set when unready stable pods are not given the time to recover before they are replaced.
+	replacesUnready bool
 	// shape has the owner's settings, not the hold's.
 	shape *shape
 	pods  []member
@@ -44,7 +45,7 @@ type member struct {
 
 func (r *replacer) Open(ctx context.Context, c Clients, obj client.Object, o Options) (Workload, error) {
 	if r.custom && obj.GetLabels()[typeLabel] != r.label {
-		return nil, fmt.Errorf("label it %s=%s, if it has the fields of a StatefulSet", typeLabel, r.label)
+		return nil, &BlockedError{fmt.Errorf("label it %s=%s, if it has the fields of a StatefulSet", typeLabel, r.label)}
 	}
 	marker, err := o.marker(obj)
 	if err != nil {
@@ -54,7 +55,7 @@ func (r *replacer) Open(ctx context.Context, c Clients, obj client.Object, o Opt
 	if marker != nil {
 		r.setFields(owners, marker.Style, marker.Fields)
 	}
-	w := &replaced{replacer: r, clients: c, now: o.Now, batched: o.Batched, view: View{Object: obj, Marker: marker}}
+	w := &replaced{replacer: r, clients: c, now: o.Now, view: View{Object: obj, Marker: marker}}
 	if w.shape, err = readShape(owners); err != nil {
 		return nil, err
 	}
@@ -86,6 +87,7 @@ func (w *replaced) observe(latest string, pods []corev1.Pod, o Options) error {
 	s, v, t := w.shape, &w.view, &w.view.Target
 	settings, size := s.settings(), w.size(s)
 	v.Revision, v.Paused, v.Kept = digest(&s.Spec.Template), settings.Paused, min(size, Scaled(settings.Partition, size, true))
+	v.ReadyReplicas = max(s.Status.ReadyReplicas, s.Status.NumberReady)
 	fallback := intstr.FromInt32(1)
 	if w.percent {
 		fallback = intstr.FromString("20%")
@@ -144,6 +146,7 @@ func (w *replaced) observe(latest string, pods []corev1.Pod, o Options) error {
 	if !t.Replacing.Backward {
 		t.New.Want, t.New.Pending = t.Replacing.Pods, t.Pending
 	}
+	w.replacesUnready = o.Batched || o.Finishing && t.Stable.Ready == 0
 	w.strays = w.findStrays()
 	t.Replacing.Strays, v.Poll = count(w.strays), true
 	return nil
@@ -212,8 +215,8 @@ func count(members []member) release.Group {
 	return g
 }
 
-func (w *replaced) Count(step intstr.IntOrString) int32 {
-	return min(Scaled(&step, w.view.Target.Replicas, true), w.view.Target.Replicas)
+func (*replaced) Count(step intstr.IntOrString, size int32) int32 {
+	return min(Scaled(&step, size, true), size)
 }
 
 func (w *replaced) Do(ctx context.Context, action release.Action) error {
