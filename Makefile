@@ -62,7 +62,7 @@ test-cluster:
 FUZZTIME := 30s
 
 faults:
-	$(GO_TEST) -tags long -timeout 0 -v ./test/faults -all
+	$(GO_TEST) -tags long -timeout 0 -v ./test/faults -all -seeds 200
 	$(GO_TEST) -tags long -timeout 0 -v -run TestEachWrite ./test/upgrade -all
 	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' api internal | while IFS=' ' read -r file name; do \
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) ./$${file%/*} || exit; done

@@ -16,7 +16,7 @@ import (
 
 func TestClientGoReportsEachReadFault(t *testing.T) {
 	const namespace = "link"
-	defer faults.Delete(namespace)
+	defer everyRead.Store(nil)
 	clients, err := kubernetes.NewForConfig(&rest.Config{Host: strings.TrimPrefix(link.Flag(), "--server="), QPS: -1})
 	must(t, err)
 	for kind, is := range map[harness.ReadFault]func(error) bool{
@@ -25,7 +25,12 @@ func TestClientGoReportsEachReadFault(t *testing.T) {
 		harness.ForeignNotFound: func(err error) bool { return apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) },
 		harness.CutBody:         func(err error) bool { return strings.Contains(fmt.Sprint(err), "error when reading response body") },
 	} {
-		faults.Store(namespace, &fault{reads: &readFault{kind: kind, occurrence: 1, counts: map[stagedRead]int{}}})
+		everyRead.Store(new(func(read harness.Read) harness.ReadFault {
+			if read.Namespace != namespace {
+				return ""
+			}
+			return kind
+		}))
 		_, listErr := clients.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{})
 		review := &authorizationv1.SubjectAccessReview{}
 		review.Spec.User, review.Spec.ResourceAttributes = guest, &authorizationv1.ResourceAttributes{Namespace: namespace}

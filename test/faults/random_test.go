@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -195,15 +196,43 @@ func (w *whim) play() {
 	w.scale(size)
 	w.edit(`{"disabled":false,"strategy":{"paused":false}}`)
 	w.setImage("last")
-	w.await("the last release", func(now world) bool {
-		w.approved(now)
-		if now.rollout() == nil {
-			w.recreate()
-		} else if c := now.rollout().Status.Condition(v1beta1.ConditionStalled); c != nil && c.Reason == v1beta1.ReasonRollbackNeeded {
-			w.rollBack(now)
-		}
+	w.finish()
+}
+
+// finish sees the last release through. Each stage has a wait of its own, so that a slow machine is not taken for a release that hangs.
+func (w *whim) finish() {
+	const mostStages = 100
+	done := func(now world) bool {
 		return settled(now, "last") && len(one[*corev1.Service](now, name).Spec.Selector) == 1 && len(each[*networkingv1.Ingress](now)) == 1
-	})
+	}
+	for range mostStages {
+		stage, ended := stageOf(seen.now(w.namespace)), false
+		w.await("the last release", func(now world) bool {
+			w.helpOn(now)
+			ended = done(now)
+			return ended || stageOf(now) != stage
+		})
+		if ended || w.err != nil {
+			return
+		}
+	}
+	w.err = errors.New("the last release goes round in circles")
+}
+
+// helpOn does what the status asks for.
+func (w *whim) helpOn(now world) {
+	ro := now.rollout()
+	switch {
+	case ro == nil:
+		w.recreate()
+	case phaseOf(now) == release.Aborted, ro.Status.Analysis.Held():
+		// An order or a policy that was meant for the revision before may have caught this one.
+		w.order(v1beta1.RetryAnnotation)
+	case ro.Status.Is(v1beta1.ConditionStalled) && ro.Status.Condition(v1beta1.ConditionStalled).Reason == v1beta1.ReasonRollbackNeeded:
+		w.rollBack(now)
+	default:
+		w.approved(now)
+	}
 }
 
 func TestRandomUsers(t *testing.T) {
@@ -214,7 +243,7 @@ func TestRandomUsers(t *testing.T) {
 		tr.scenario = scenario{"random", size - 1, prepare, func(u *user) {
 			w := &whim{user: u, random: rand.New(rand.NewPCG(seed, 0)), style: style, rollout: name}
 			w.play()
-			tr.label = fmt.Sprintf("seed %d, %s, after %q", seed, style, w.did)
+			tr.label = fmt.Sprintf("seed %d, style %q, after %q", seed, style, w.did)
 		}}
 		trials = append(trials, tr)
 	}

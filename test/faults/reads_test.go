@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -17,14 +18,19 @@ import (
 	"github.com/slipway-dev/slipway/test/testenv"
 )
 
-// mostRepeats is how many occurrences of one read are failed, each in a trial of its own. A reconcile may make the same read in several places.
-const mostRepeats = 3
+const (
+	// occurrences is how many of one read are failed, each in a trial of its own. A reconcile may make the same read in two places.
+	occurrences = 2
+	// shards is how many trials share the reads. One that failed them all would spend its time in the manager's backoff.
+	shards = 3
+)
 
-// readFault fails one occurrence of each distinct read at each stage of a release.
+// readFault fails one occurrence of each distinct read of a shard, at each stage of a release.
 type readFault struct {
 	kind harness.ReadFault
-	// occurrence counts from 1.
+	// occurrence counts from 1, and shard from 0.
 	occurrence int
+	shard      uint32
 
 	mu     sync.Mutex
 	counts map[stagedRead]int
@@ -44,6 +50,9 @@ func faultOfRead(read harness.Read) harness.ReadFault {
 		return ""
 	}
 	key := stagedRead{stageOf(seen.now(read.Namespace)), read.Request}
+	if crc32.ChecksumIEEE([]byte(key.stage+key.request))%shards != f.shard {
+		return ""
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.counts[key]++
@@ -76,40 +85,42 @@ func stageOf(w world) string {
 	return fmt.Sprint(record.Phase, " ", record.Step, " ", record.Stage, " ", ro.Status.Analysis.Held(), " ", leaving(ro))
 }
 
-// A short run gives one scenario each kind of fault. A long run gives every scenario one kind, and -all each kind at each occurrence.
+// readFaults gives each kind of fault to one shard, or with -all to each occurrence of every shard.
+func readFaults() (found []*readFault) {
+	for i, kind := range harness.ReadFaults {
+		for shard := range uint32(shards) {
+			for occurrence := 1; occurrence <= occurrences; occurrence++ {
+				if *all || occurrence == 1 && uint64(shard) == (uint64(i)+testenv.Seed())%shards {
+					found = append(found, &readFault{kind: kind, occurrence: occurrence, shard: shard, counts: map[stagedRead]int{}})
+				}
+			}
+		}
+	}
+	return found
+}
+
+// A short run takes one scenario.
 func TestEachReadFails(t *testing.T) {
 	var trials []*trial
 	undisturbedIn := map[string]string{}
-	for i, reference := range references(t) {
-		undisturbedIn[reference.name] = reference.user.namespace
-		kinds, occurrences := harness.ReadFaults, 1
-		switch {
-		case *all:
-			occurrences = mostRepeats
-		case reference.name == failedScenario:
-		case testenv.Long:
-			kinds = []harness.ReadFault{kinds[(uint64(i)+testenv.Seed())%uint64(len(kinds))]}
-		default:
+	for _, reference := range references(t) {
+		if !testenv.Long && reference.name != failedScenario {
 			continue
 		}
-		for _, kind := range kinds {
-			for occurrence := 1; occurrence <= occurrences; occurrence++ {
-				f := &fault{reads: &readFault{kind: kind, occurrence: occurrence, counts: map[stagedRead]int{}}}
-				label := fmt.Sprintf("%s for occurrence %d of each read", kind, occurrence)
-				trials = append(trials, &trial{scenario: reference.scenario, label: label, fault: f, want: reference.want})
-			}
+		undisturbedIn[reference.name] = reference.user.namespace
+		for _, f := range readFaults() {
+			label := fmt.Sprintf("%s for occurrence %d of the reads of shard %d", f.kind, f.occurrence, f.shard)
+			trials = append(trials, &trial{scenario: reference.scenario, label: label, fault: &fault{reads: f}, want: reference.want})
 		}
 	}
 	runIndependentTrials(t, trials)
 
-	struck, distinct := map[string]int{}, map[string]bool{}
+	byScenario, byKind, distinct := map[string]int{}, map[harness.ReadFault]int{}, map[string]bool{}
 	for _, tr := range trials {
 		faults.Delete(tr.user.namespace)
 		reads := tr.fault.reads.struck()
-		if len(reads) == 0 && tr.fault.reads.occurrence == 1 {
-			t.Errorf("%s, %s: no fault struck", tr.name, tr.label)
-		}
-		struck[tr.name] += len(reads)
+		byScenario[tr.name] += len(reads)
+		byKind[tr.fault.reads.kind] += len(reads)
 		for _, read := range reads {
 			distinct[fmt.Sprint(tr.name, read)] = true
 		}
@@ -117,7 +128,10 @@ func TestEachReadFails(t *testing.T) {
 			t.Errorf("%s, %s, in %s: %s", tr.name, tr.label, tr.user.namespace, harm)
 		}
 	}
-	t.Logf("%d trials failed %d distinct reads; these faults struck: %v", len(trials), len(distinct), struck)
+	t.Logf("%d trials failed %d distinct reads; these faults struck: %v, %v", len(trials), len(distinct), byScenario, byKind)
+	if slices.Contains(slices.Concat(slices.Collect(maps.Values(byScenario)), slices.Collect(maps.Values(byKind))), 0) {
+		t.Error("every scenario must get a fault, and every kind of fault must strike")
+	}
 }
 
 // harmBeyond lists the stalls and the deletions of a namespace that an undisturbed run did not have.

@@ -64,7 +64,7 @@ var scenarios = []scenario{
 		u.remove(&v1beta1.Rollout{ObjectMeta: u.meta()})
 		u.awaitMessage("handing back would ship this revision")
 		// Each order is refused by a reconcile of its own, so that later reads of the deleted Rollout are made too.
-		for range mostRepeats {
+		for range occurrences {
 			u.patch(&v1beta1.Rollout{ObjectMeta: u.meta()}, `{"metadata":{"annotations":{%q:"another"}}}`, v1beta1.RetryAnnotation)
 			u.await("the order to be refused", func(world) bool {
 				var ro v1beta1.Rollout
