@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -43,6 +44,8 @@ type change struct {
 type observer struct {
 	mu      sync.Mutex
 	changes map[string][]change
+	// latest has each namespace after all of its changes.
+	latest map[string]world
 	// lost is set once a watch has missed something.
 	lost error
 	stop func()
@@ -55,7 +58,7 @@ func (o *observer) start() error {
 	o.stop = func() { cancel(); watches.Wait() }
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.changes, o.lost = map[string][]change{}, nil
+	o.changes, o.latest, o.lost = map[string][]change{}, map[string]world{}, nil
 	for _, list := range []client.ObjectList{
 		&corev1.PodList{}, &appsv1.DeploymentList{}, &appsv1.ReplicaSetList{}, &corev1.ServiceList{}, &discoveryv1.EndpointSliceList{},
 		&networkingv1.IngressList{}, &v1beta1.RolloutList{}, &v1alpha1.RolloutHistoryList{}, &oam.ApplicationList{}, &rbacv1.RoleBindingList{},
@@ -100,8 +103,13 @@ func (o *observer) add(event watch.Event) {
 	version, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64) // etcd's are numbers
 	changes := o.changes[obj.GetNamespace()]
 	at, _ := slices.BinarySearchFunc(changes, version, func(c change, v uint64) int { return cmp.Compare(c.version, v) })
-	o.changes[obj.GetNamespace()] = slices.Insert(changes, at,
-		change{version: version, obj: obj, gone: event.Type == watch.Deleted, seen: time.Now()})
+	added := change{version: version, obj: obj, gone: event.Type == watch.Deleted, seen: time.Now()}
+	o.changes[obj.GetNamespace()] = slices.Insert(changes, at, added)
+	if o.latest[obj.GetNamespace()] == nil {
+		o.latest[obj.GetNamespace()] = world{}
+	}
+	// One watch brings all the changes of an object, so they come in order.
+	o.latest[obj.GetNamespace()].apply(added)
 }
 
 func (o *observer) history(namespace string) ([]change, error) {
@@ -114,9 +122,5 @@ func (o *observer) history(namespace string) ([]change, error) {
 func (o *observer) now(namespace string) world {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	w := world{}
-	for _, c := range o.changes[namespace] {
-		w.apply(c)
-	}
-	return w
+	return maps.Clone(o.latest[namespace])
 }
