@@ -43,10 +43,12 @@ func (j *judge) checkShare(c change, until time.Time) {
 		j.untrueSince = time.Time{}
 		return
 	}
+	// A status that is untrue as it is written, and that knows the workload as it is, does not lag.
+	misstated := false
 	if j.untrueSince.IsZero() {
-		j.untrueSince = c.seen
+		j.untrueSince, misstated = c.seen, c.obj == j.rollout() && j.statusIsCurrent()
 	}
-	if j.untrueSince.Sub(j.outsideEvent) > statusLag || until.Sub(j.untrueSince) > statusLag {
+	if misstated || j.untrueSince.Sub(j.outsideEvent) > statusLag || until.Sub(j.untrueSince) > statusLag {
 		j.breaks(truthful, c, "the status says that the new pods get %.0f%% of requests, and they get %.0f%%", stated, actual)
 	}
 }

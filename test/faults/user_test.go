@@ -129,7 +129,7 @@ func settled(w world, image string) bool {
 	n, d := int(t.replicas), one[*appsv1.Deployment](w, name)
 	idle := ro.Status.Phase == v1beta1.PhaseHealthy && phaseOf(w) == release.Idle && !leaving(ro)
 	handedBack := workload.Managed(t.Object) && t.GetAnnotations()[workload.HoldAnnotation] == "" && (d == nil || !d.Spec.Paused)
-	return idle && handedBack && t.image == image &&
+	return idle && handedBack && t.ready && t.image == image &&
 		w.pods()[image] == n && w.readyPods() == n && len(each[*corev1.Pod](w)) == n && len(w.endpoints(name)) == n &&
 		len(each[*corev1.Service](w)) == 1 && len(each[*appsv1.Deployment](w)) <= 1
 }
