@@ -240,7 +240,13 @@ func TestDecide(t *testing.T) {
 		"a plan that does not restart waits for a rollback": {
 			func(s *scene) {
 				s.NoRestart, s.Change.Revision, s.Superseded, s.New = true, "v3", []Group{up(2)}, Group{}
+				s.Stable, s.Hold.Surplus = up(10), 2
 			}, "1 Pausing, awaits Rollback"},
+		"and adds only stable pods meanwhile": {
+			func(s *scene) {
+				s.NoRestart, s.Change.Revision, s.Stable, s.Superseded, s.New = true, "v3", up(4), []Group{up(2)}, Group{}
+				s.Hold.Mode = Moving
+			}, "1 Pausing, awaits Rollback, stable 10"},
 		"a full group beside the old pods does not rest": {
 			func(s *scene) { s.at(1, Placing, up(10), up(10)); s.Steps[0].Goals = []Goal{{New: 10, Total: 20}} }, "1 Pausing, awaits Approval"},
 		"a rollback in steps starts like a release": {

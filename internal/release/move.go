@@ -13,7 +13,10 @@ func (d *decider) move() {
 		}
 		goal := d.Goals[i]
 		var next []Action
-		if d.Wait.For != Ability && d.Wait.For != Rollback && !d.keptStill() {
+		switch {
+		case d.Wait.For == Rollback:
+			next = stableGrowth(i, t, goal)
+		case d.Wait.For != Ability && !d.keptStill():
 			next = moves(i, t, d.lessSuperseded(t, goal))
 		}
 		if d.plan.Frozen && (d.State.Phase == Stepping || d.State.Phase == Finishing) {
@@ -63,6 +66,15 @@ func moves(target int, t Target, g Goal) []Action {
 		actions = append(actions, move)
 	}
 	return actions
+}
+
+// stableGrowth returns only the stable pods that a target lacks, as after a scale-up. Its superseded pods stay beside them.
+func stableGrowth(target int, t Target, g Goal) []Action {
+	g.Surge += t.superseded()
+	return slices.DeleteFunc(moves(target, t, g), func(action Action) bool {
+		resize, resizes := action.(Resize)
+		return !resizes || resize.Role != RoleStable || resize.To < resize.From
+	})
 }
 
 // freeze takes back what a target's own controller is still allowed to replace.

@@ -33,7 +33,7 @@ type Plan struct {
 	Still bool
 	// StepBack makes a rollback walk the steps, as a release of the stable revision.
 	StepBack bool
-	// NoRestart makes a newer revision wait, with no pods moved, while pods of the one before exist.
+	// NoRestart makes a newer revision wait while pods of the one before exist. Only missing stable pods are added meanwhile.
 	NoRestart bool
 }
 

@@ -60,6 +60,9 @@ func (p *pass) decide(w workload.Workload, state release.State, orders release.O
 		seen.Failure = p.ruling.Why
 	}
 	p.Decision = release.Decide(p.plan, state, seen, p.now)
+	if p.idle() && p.view.StrayExtras {
+		p.Actions = append(p.Actions, release.Tidy{})
+	}
 }
 
 func (p *pass) before() release.State { return stateOf(p.ro.Status.Release) }

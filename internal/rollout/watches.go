@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -64,18 +63,15 @@ func (w *watches) ensure(driver workload.Driver) (served bool, err error) {
 		w.orphans.Watch(workload.ManagedSource(cache, driver)),
 	)
 	for _, part := range driver.Parts() {
-		err = errors.Join(err, w.rollouts.Watch(source.Kind(cache, part, w.enqueue(controllerOf))))
+		err = errors.Join(err, w.rollouts.Watch(source.Kind(cache, part, w.enqueue(workloadOfPart))))
 	}
 	w.started[kind] = err == nil
 	return true, err
 }
 
-func controllerOf(obj client.Object) target {
-	ref := metav1.GetControllerOfNoCopy(obj)
-	if ref == nil {
-		return target{}
-	}
-	return target{schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), types.NamespacedName{Namespace: obj.GetNamespace(), Name: ref.Name}}
+func workloadOfPart(part client.Object) target {
+	kind, name := workload.WorkloadOf(part)
+	return target{kind, types.NamespacedName{Namespace: part.GetNamespace(), Name: name}}
 }
 
 // enqueue wakes the Rollouts that name the workload of an object.

@@ -43,16 +43,16 @@ func (d *deployment) observeExtras(ctx context.Context) error {
 			d.extras = append(d.extras, extra)
 		}
 	}
+	if err := d.observeOwnerless(ctx); err != nil {
+		return err
+	}
 	v, t := &d.view, &d.view.Target
 	if v.Marker == nil {
-		t.Leftovers = t.Leftovers || len(d.extras) > 0
+		v.StrayExtras = len(d.extras)+len(d.ownerless) > 0
+		t.Leftovers = t.Leftovers || v.StrayExtras
 		return nil
 	}
-	if v.Marker.Style == Canary && v.Marker.Restored(d.obj) {
-		if err := d.observeOwnerless(ctx); err != nil {
-			return err
-		}
-	}
+	t.Leftovers = t.Leftovers || len(d.ownerless) > 0
 	// While the original is updated, the extra Deployment serves on untouched. It goes with the leftovers.
 	if d.options.Finishing {
 		return nil
@@ -90,13 +90,13 @@ func (d *deployment) observeExtras(ctx context.Context) error {
 
 func (d *deployment) observeOwnerless(ctx context.Context) error {
 	var list appsv1.DeploymentList
-	ours := client.MatchingLabels{extraLabel: LabelValue(d.obj.Name)}
+	ours := client.MatchingFields{controllerIndex: ownerlessKey(LabelValue(d.obj.Name))}
 	if err := d.clients.List(ctx, &list, client.InNamespace(d.obj.Namespace), ours, client.DisableReadYourWritesConsistency); err != nil {
 		return fmt.Errorf("listing extra Deployments: %w", err)
 	}
 	for i := range list.Items {
-		if extra := &list.Items[i]; metav1.GetControllerOfNoCopy(extra) == nil && extra.DeletionTimestamp == nil {
-			d.ownerless, d.view.Target.Leftovers = append(d.ownerless, extra), true
+		if extra := &list.Items[i]; extra.DeletionTimestamp == nil {
+			d.ownerless = append(d.ownerless, extra)
 		}
 	}
 	return nil

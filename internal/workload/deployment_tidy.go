@@ -65,7 +65,7 @@ func (d *deployment) tidy(ctx context.Context) error {
 		}
 		return nil
 	}
-	for _, extra := range d.extras {
+	for _, extra := range slices.Concat(d.extras, d.ownerless) {
 		if err := d.resizeExtra(ctx, extra, 0); err != nil {
 			return err
 		}

@@ -165,6 +165,8 @@ type View struct {
 	Kept int32
 	// Irreversible says why new pods cannot be taken back, if they cannot.
 	Irreversible string
+	// StrayExtras is set when a Deployment that is not held has an extra one, which a backup may bring back after its release.
+	StrayExtras bool
 	// Poll is set when pods may become available with no event to say so.
 	Poll bool
 	// Spared are the pods that a rollback in steps need not touch. They are listed only as it starts.

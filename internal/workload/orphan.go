@@ -96,15 +96,16 @@ func staysHeld(view View) bool {
 	return m != nil && (m.Failed == view.Revision || (m.Abandoned || m.Restored(view.Object)) && !view.Change.Reverted)
 }
 
-// startStablePods gives a held Deployment the pods that it lacks. Being paused, it would not make a ReplicaSet by itself.
+// startStablePods gives a held Deployment the pods that it lacks. Being paused, it would not make a ReplicaSet by itself,
+// and the SetGuard may have cut a scale-up short.
 func startStablePods(ctx context.Context, w Workload) error {
 	t := w.View().Target
-	missing := t.Replicas - t.New.Want
+	missing := t.Replicas - t.Stable.Want - t.New.Want
 	for _, group := range t.Superseded {
 		missing -= group.Want
 	}
-	if t.Can.Replace || t.Pending || t.Stable.Want > 0 || missing <= 0 || t.Exclusive && missing < t.Replicas {
+	if t.Can.Replace || t.Pending || missing <= 0 || t.Exclusive && t.Stable.Want+missing < t.Replicas {
 		return nil
 	}
-	return w.Do(ctx, release.Resize{Role: release.RoleStable, Group: t.Stable.Name, To: missing})
+	return w.Do(ctx, release.Resize{Role: release.RoleStable, Group: t.Stable.Name, From: t.Stable.Want, To: t.Stable.Want + missing})
 }

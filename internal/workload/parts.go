@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -15,7 +17,7 @@ const controllerIndex = "slipway.dev/controller"
 func Index(ctx context.Context, indexer client.FieldIndexer) error {
 	for _, driver := range Drivers {
 		for _, part := range driver.Parts() {
-			if err := indexer.IndexField(ctx, part, controllerIndex, controllerUID); err != nil {
+			if err := indexer.IndexField(ctx, part, controllerIndex, controllerKeys); err != nil {
 				return fmt.Errorf("indexing the parts of %s: %w", driver.resource(), err)
 			}
 		}
@@ -28,13 +30,28 @@ func controlledBy(obj client.Object) client.ListOption {
 	return client.MatchingFields{controllerIndex: string(obj.GetUID())}
 }
 
-func controllerUID(obj client.Object) []string {
-	for _, ref := range obj.GetOwnerReferences() {
-		if ref.Controller != nil && *ref.Controller {
-			return []string{string(ref.UID)}
-		}
+func controllerKeys(part client.Object) []string {
+	if ref := metav1.GetControllerOfNoCopy(part); ref != nil {
+		return []string{string(ref.UID)}
+	}
+	if original := part.GetLabels()[extraLabel]; original != "" {
+		return []string{ownerlessKey(original)}
 	}
 	return nil
+}
+
+// ownerlessKey indexes the extra Deployments that have no controller by the value of their extraLabel.
+func ownerlessKey(original string) string { return "ownerless/" + original }
+
+// WorkloadOf returns the kind and the name of the workload that a part belongs to. They are empty if there is none.
+func WorkloadOf(part client.Object) (schema.GroupKind, string) {
+	if ref := metav1.GetControllerOfNoCopy(part); ref != nil {
+		return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), ref.Name
+	}
+	if original := part.GetLabels()[extraLabel]; original != "" {
+		return deploymentDriver{}.Kind().GroupKind(), original
+	}
+	return schema.GroupKind{}, ""
 }
 
 // awaitParts returns once the cache shows this process's writes to a workload's parts of one kind, and to those that it may have made.

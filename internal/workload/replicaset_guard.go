@@ -19,7 +19,8 @@ import (
 // SetGuard keeps the native controller from resizing a held Deployment's ReplicaSets against the hold.
 //
 // That controller still scales a paused Deployment. It gives all replicas to the only ReplicaSet with pods, or to the newest if none has
-// any. It empties the others once the template's ReplicaSet is full, and it rounds a small one to none when it scales in proportion.
+// any. It empties the others once the template's ReplicaSet is full, and in scaling them in proportion it rounds one to none, or up
+// beyond its step.
 type SetGuard struct {
 	Live client.Reader
 	// Routes reports whether an owner routes traffic, and so drains the pods itself.
@@ -62,7 +63,7 @@ func (g SetGuard) allowedSize(ctx context.Context, rs *appsv1.ReplicaSet, asked 
 	return setResize{
 		from: replicas(rs.Spec.Replicas), to: asked, replicas: replicas(d.Spec.Replicas),
 		stable: m.Stable.is(rs), current: sameTemplate(&rs.Spec.Template, &d.Spec.Template),
-		routed: routed, recreates: m.Deployment.recreates(), allPodsAllowed: m.Step.Replicas == intstr.FromString("100%"),
+		routed: routed, recreates: m.Deployment.recreates(), step: m.Step.Replicas,
 	}.allowed(), client.IgnoreNotFound(err)
 }
 
@@ -72,8 +73,22 @@ type setResize struct {
 	from, to, replicas int32
 	// stable and current say whether the ReplicaSet has the stable template, and the Deployment's.
 	stable, current bool
-	// routed and recreates describe the release. allPodsAllowed is set once a step has let the current template have every pod.
-	routed, recreates, allPodsAllowed bool
+	// routed and recreates describe the release.
+	routed, recreates bool
+	// step is the count of the step in force.
+	step intstr.IntOrString
+}
+
+// approved returns the size to which a ReplicaSet other than the stable one may grow. The release adds any pods that are then missing.
+func (r setResize) approved() int32 {
+	switch {
+	case !r.current:
+		return 0
+	case r.step == intstr.FromString("100%"):
+		return r.replicas
+	default:
+		return min(Scaled(&r.step, r.replicas, true), r.replicas-1)
+	}
 }
 
 // allowed returns the size that the ReplicaSet gets.
@@ -81,8 +96,8 @@ func (r setResize) allowed() int32 {
 	switch grows := r.to > r.from; {
 	case grows && r.recreates && r.from == 0:
 		return 0 // pods of another revision may still be terminating
-	case grows && r.to >= r.replicas && !r.stable && (!r.current || !r.allPodsAllowed):
-		return r.from
+	case grows && !r.stable:
+		return max(r.from, min(r.to, r.approved()))
 	case grows:
 		return r.to
 	case r.routed && !r.current:

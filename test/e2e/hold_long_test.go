@@ -186,3 +186,18 @@ func TestTheCanaryStyleReleasesATemplateWithAHashLabel(t *testing.T) {
 	s.slipway("approve", name)
 	s.awaitEnd(corev1.ConditionTrue, "v2")
 }
+
+func TestAnExtraDeploymentThatIsRestoredAfterItsReleaseIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := newApp(t, shared).example("deployment-canary").atFirstStep(pods{"v1": 4, "v2": 1})
+	b := s.backup()
+	s.release("v1")
+	s.awaitHandedBack("v1")
+	s.awaitPhase(v1beta1.PhaseHealthy)
+	s.restore(b, "Deployment")
+	s.eventually("only the original Deployment", func() (bool, any) {
+		left := s.backup()["Deployment"]
+		return len(left) == 1, left
+	})
+	s.awaitPods(pods{"v1": 4})
+}

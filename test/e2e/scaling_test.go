@@ -35,6 +35,28 @@ func TestADeploymentScaledToOneKeepsAStablePodAndItsShare(t *testing.T) {
 	}
 }
 
+func TestADeploymentScaledUpInAPauseStaysWithinTheStep(t *testing.T) {
+	t.Parallel()
+	rows := []struct {
+		example    string
+		stablePods int32
+	}{{"deployment", 7}, {"deployment-blue-green", 8}}
+	for _, row := range testenv.FirstRows(1, rows) {
+		t.Run(row.example, func(t *testing.T) {
+			t.Parallel()
+			s := newApp(t, shared).example(row.example).start()
+			s.release("v2")
+			s.awaitStep(1, v1beta1.StepPaused)
+			s.scale(2)
+			s.pausedAt(1, pods{"v1": row.stablePods - 6, "v2": 1})
+			record := s.witness()
+			s.scale(8)
+			s.pausedAt(1, pods{"v1": row.stablePods, "v2": 1})
+			equal(t, "revisions that got pods", record().CreatedImages(), []string{"v1"})
+		})
+	}
+}
+
 func TestAStatefulSetScaledToOneKeepsItsStablePod(t *testing.T) {
 	t.Parallel()
 	s := newApp(t, shared).example("statefulset").atFirstStep(pods{"v1": 3, "v2": 1})

@@ -83,7 +83,9 @@ func TestAPinnedServiceIsNotUnpinnedWithNoManager(t *testing.T) {
 
 	_, err := r.tryApply(r.manifests["service"])
 	contains(t, err, pinWebhook)
-	patch := func(text string) error { return r.Client.Patch(t.Context(), r.stored("service", name), merge("%s", text)) }
+	patch := func(text string) error {
+		return r.Client.Patch(t.Context(), r.stored("service", name), merge("%s", text))
+	}
 	contains(t, patch(`{"metadata":{"annotations":{"slipway.dev/route":null}}}`), pinWebhook)
 	contains(t, patch(`{"metadata":{"labels":{"slipway.dev/routed":null}}}`), pinWebhook)
 	must(t, patch(`{"metadata":{"labels":{"team":"shop"}}}`))

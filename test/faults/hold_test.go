@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
@@ -119,6 +120,10 @@ func (j *judge) checkHold(before client.Object, c change) {
 		return
 	}
 	j.allowPods(t)
+	stable := func(pod *corev1.Pod) bool { return j.revision(imageOf(pod.Spec)).approved && podutils.IsPodReady(pod) }
+	if j.unapprovedPods() > 0 && !slices.ContainsFunc(each[*corev1.Pod](j.world), stable) {
+		j.stableDown = c.seen
+	}
 	switch obj := c.obj.(type) {
 	case *corev1.Pod:
 		image := imageOf(obj.Spec)
@@ -128,6 +133,8 @@ func (j *judge) checkHold(before client.Object, c change) {
 	case *appsv1.ReplicaSet:
 		was, _ := before.(*appsv1.ReplicaSet)
 		grew := was == nil && *obj.Spec.Replicas > 0 && metav1.GetControllerOf(obj) != nil || was != nil && *obj.Spec.Replicas > *was.Spec.Replicas
+		// With no stable pod ready, a new template may be the fix, and does not wait for the pods of the one before to go.
+		grew = grew && c.seen.Sub(j.stableDown) > statusLag
 		if n := j.unapprovedPods(); grew && !j.revision(imageOf(obj.Spec.Template.Spec)).approved && n > j.unapprovedLimit {
 			j.breaks(held, c, "unapproved revisions grew to %d pods, and may have %d", n, j.unapprovedLimit)
 		}

@@ -52,6 +52,8 @@ type judge struct {
 	unapprovedLimit int32
 	// outsideEvent is when something last happened that a status may lag behind, and untrueSince when its share became untrue.
 	outsideEvent, untrueSince time.Time
+	// stableDown is when there last were unapproved pods, and no ready approved one.
+	stableDown time.Time
 
 	broken map[string]string
 	// past is the history so far.

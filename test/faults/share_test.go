@@ -29,7 +29,7 @@ func (j *judge) shares() (stated, actual float64, known bool) {
 	weight, endpoints := float64(j.weight()), j.endpoints(name)
 	actual = weight
 	for _, endpoint := range endpoints {
-		if pod := one[*corev1.Pod](j.world, endpoint); pod != nil && imageOf(pod.Spec) == j.images[ro.Status.Progress().PodTemplateHash] {
+		if pod := one[*corev1.Pod](j.world, endpoint); pod != nil && imageOf(pod.Spec) != j.images[ro.Status.Progress().StableRevision] {
 			actual += (100 - weight) / float64(len(endpoints))
 		}
 	}
