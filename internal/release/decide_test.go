@@ -247,6 +247,17 @@ func TestDecide(t *testing.T) {
 				s.NoRestart, s.Change.Revision, s.Stable, s.Superseded, s.New = true, "v3", up(4), []Group{up(2)}, Group{}
 				s.Hold.Mode = Moving
 			}, "1 Pausing, awaits Rollback, stable 10"},
+		"a failure that pauses gives missing pods to the stable revision": {
+			func(s *scene) {
+				s.Frozen, s.Failed, s.Stable, s.New, s.Hold = true, true, up(4), up(1), Hold{Mode: Moving, Failed: "v2"}
+			},
+			"1 Pausing, awaits Resume, stable 9"},
+		"and in finishing removes none": {
+			func(s *scene) {
+				s.at(1, Passed, up(10), up(10))
+				s.Phase, s.Frozen, s.Failed, s.Hold = Finishing, true, true, Hold{Mode: Resting, Surplus: 10, Failed: "v2"}
+			},
+			"Finishing, awaits Resume"},
 		"a full group beside the old pods does not rest": {
 			func(s *scene) { s.at(1, Placing, up(10), up(10)); s.Steps[0].Goals = []Goal{{New: 10, Total: 20}} }, "1 Pausing, awaits Approval"},
 		"a rollback in steps starts like a release": {

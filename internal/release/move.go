@@ -12,16 +12,7 @@ func (d *decider) move() {
 			continue
 		}
 		goal := d.Goals[i]
-		var next []Action
-		switch {
-		case d.Wait.For == Rollback:
-			next = stableGrowth(i, t, goal)
-		case d.Wait.For != Ability && !d.keptStill():
-			next = moves(i, t, d.lessSuperseded(t, goal))
-		}
-		if d.plan.Frozen && (d.State.Phase == Stepping || d.State.Phase == Finishing) {
-			next = freeze(i, t)
-		}
+		next := d.nextMoves(i, t, goal)
 		paced := goal.Pace > 0 && slices.ContainsFunc(next, addsNewPods)
 		if due := d.State.Grown.Add(goal.Pace); paced && d.now.Before(due) {
 			d.wake(due)
@@ -40,15 +31,47 @@ func (d *decider) move() {
 	}
 }
 
+// nextMoves returns the moves that the release's state allows a target.
+func (d *decider) nextMoves(target int, t Target, g Goal) []Action {
+	switch phase := d.State.Phase; {
+	case d.Wait.For == Rollback:
+		return stableGrowth(target, t, g)
+	case d.plan.Failed && phase == Stepping:
+		return moves(target, t, withoutGrowth(t, g))
+	case d.plan.Frozen && (phase == Stepping || phase == Finishing):
+		if d.plan.Failed && !t.Can.Replace {
+			return stableGrowth(target, t, withoutGrowth(t, g))
+		}
+		return freeze(target, t)
+	case d.Wait.For == Ability, d.keptStill():
+		return nil
+	default:
+		return moves(target, t, d.lessSuperseded(t, g))
+	}
+}
+
+// withoutGrowth returns a goal with no more new pods than the target has.
+func withoutGrowth(t Target, g Goal) Goal {
+	have := t.New.Want
+	if t.Can.Replace {
+		have = t.New.Pods
+	}
+	return withFewerNewPods(t, g, max(0, g.New-have))
+}
+
+// withFewerNewPods returns a goal in which stable pods take the place of some new ones, as far as the target's size needs them.
+func withFewerNewPods(t Target, g Goal, fewer int32) Goal {
+	g.New, g.Total = g.New-fewer, max(g.Total-fewer, min(g.Total, t.Replicas))
+	return g
+}
+
 // lessSuperseded returns a step's goal with the new pods that superseded ones leave room for. Stable pods take the place of the rest.
 // It returns the whole goal when stable pods cannot do that, since the new revision may be the fix.
 func (d *decider) lessSuperseded(t Target, g Goal) Goal {
 	if !d.plan.CountSuperseded || d.State.Phase != Stepping || t.Can.Replace || g.New >= g.Total || d.Stalled || t.Stable.Available == 0 {
 		return g
 	}
-	fewer := min(t.superseded(), max(0, g.New-t.New.Want))
-	g.New, g.Total = g.New-fewer, max(g.Total-fewer, min(g.Total, t.Replicas))
-	return g
+	return withFewerNewPods(t, g, min(t.superseded(), max(0, g.New-t.New.Want)))
 }
 
 func (d *decider) keptStill() bool {

@@ -25,7 +25,8 @@ type Plan struct {
 	Paused bool
 	// Frozen is Paused, and also keeps the route and the pods as they are, even in Finishing.
 	Frozen bool
-	// Failed marks the revision as failed on its targets, as an abort does, though its pods stay.
+	// Failed marks the revision as failed on its targets, as an abort does, though its pods stay. It goes with Frozen.
+	// Missing pods are then made from the stable revision, and new pods beyond the step are taken back.
 	Failed bool
 	// CountSuperseded makes the pods of superseded revisions count against a step's new pods.
 	CountSuperseded bool

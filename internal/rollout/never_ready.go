@@ -29,6 +29,9 @@ func neverReady(status *v1beta1.RolloutStatus, view workload.View, now time.Time
 	if record == nil || hasReadyOldPod(view) {
 		return nil
 	}
+	if view.Target.Replicas == 0 && record.BrokenAfter != nil && now.Before(record.BrokenAfter.Time) {
+		record.BrokenAfter = nil // its pods did not get their time
+	}
 	if record.BrokenAfter == nil && view.Target.Replicas > 0 {
 		wait := firstStartTime
 		if view.Marker != nil && !firstLook {

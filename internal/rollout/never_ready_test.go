@@ -36,6 +36,10 @@ func TestNeverReady(t *testing.T) {
 		}, nil},
 		"one that wakes in a release gets its whole deadline": {
 			func(s *scene) { s.ro.Status.NeverReady = &v1beta1.NeverReady{} }, brokenAfter(time.Minute)},
+		"one that is scaled to 0 early was not tried": {
+			func(s *scene) { s.ro.Status.NeverReady, s.view.Target.Replicas = brokenAfter(time.Second), 0 }, &v1beta1.NeverReady{}},
+		"one that had its time stays broken at 0": {
+			func(s *scene) { s.ro.Status.NeverReady, s.view.Target.Replicas = brokenAfter(0), 0 }, brokenAfter(0)},
 		"a ready pod of the fix changes nothing": {
 			func(s *scene) { s.ro.Status.NeverReady, s.view.ReadyReplicas = brokenAfter(0), 2 }, brokenAfter(0)},
 		"a ready stable pod ends it": {func(s *scene) { s.ro.Status.NeverReady, s.view.Target.Stable = brokenAfter(0), up(1) }, nil},

@@ -127,12 +127,9 @@ func (o Owners) claimed(ctx context.Context, driver workload.Driver, obj client.
 
 func ownerOf(ro *v1beta1.Rollout) workload.Owner { return workload.Owner{Kind: kind, Name: ro.Name} }
 
-// Routes reports whether a Rollout routes traffic.
-func (o Owners) Routes(ctx context.Context, namespace string, owner workload.Owner) (bool, error) {
-	var ro v1beta1.Rollout
-	if owner.Kind != kind {
-		return false, nil
-	}
-	err := o.Cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, &ro)
-	return routingOf(&ro) != nil, err
+// Routes reports whether a Rollout of a workload routes traffic. The hold may still name one that has been renamed.
+func (o Owners) Routes(ctx context.Context, kind schema.GroupKind, name types.NamespacedName) (bool, error) {
+	t := target{kind, name}
+	found, err := naming(ctx, o.Cache, t, t.indexed())
+	return slices.ContainsFunc(found, func(ro *v1beta1.Rollout) bool { return routingOf(ro) != nil }), err
 }

@@ -106,7 +106,9 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (time.D
 	case workload.HeldByKruise(obj):
 		return r.cannotObserve(ctx, ro, &workload.BlockedError{Cause: ErrHeldByKruise}, now)
 	case workload.Restoring(obj):
-		message := fmt.Sprintf("%s %s was restored in mid-release: waiting for it to start on its stable revision", driver.Kind().Kind, obj.GetName())
+		message := fmt.Sprintf("%s %s was restored in mid-release: waiting for it to start on its stable revision; "+
+			"if those pods cannot be created, see its events, or ship its own template with the annotation %s",
+			driver.Kind().Kind, obj.GetName(), workload.SkipAnnotation)
 		return 0, r.saveStatus(ctx, ro, waitingForWorkloadStatus(ro, v1beta1.ReasonInitializing, message, now))
 	case successor != nil && held(obj) && canHandOver(ro, successor):
 		return 0, r.handOver(ctx, ro, successor, now)

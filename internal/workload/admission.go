@@ -187,7 +187,7 @@ func (a *Admission) ownersWrite(ctx context.Context, req admission.Request, w wr
 		}
 	}
 	if marker != nil && w.sets(SkipAnnotation) {
-		marker.SkippedBy = req.UserInfo.Username
+		marker.SkippedBy, marker.defers = req.UserInfo.Username, false
 	}
 	return marker, nil
 }

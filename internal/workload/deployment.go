@@ -191,7 +191,7 @@ func (d *deployment) observeHold(marker *Marker) (*appsv1.ReplicaSet, error) {
 	v.Target.Can.KeepsFullGroups = marker.Style == BlueGreen
 	if marker.Owner.Kind != PlanKind {
 		v.Target.Can.FillsSoleGroup = d.nativeControllerFills(marker)
-		v.Target.Exclusive = marker.Style == Partition && marker.Deployment.recreates()
+		v.Target.Exclusive = marker.Style == Partition && marker.Deployment.recreates() && !marker.Same
 	}
 
 	var stable *appsv1.ReplicaSet

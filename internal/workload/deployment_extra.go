@@ -18,6 +18,10 @@ import (
 // extraLabel names the original on the extra Deployment of the canary style.
 const extraLabel = "rollouts.kruise.io/canary-deployment"
 
+// extraPodLabel names the extra Deployment on its pods. Without it in its selector, the extra Deployment would
+// adopt the original's ReplicaSets whenever those have no owner, as after a restore from a backup, and empty them.
+const extraPodLabel = "slipway.dev/extra-deployment"
+
 // extraName is the same for the same hold, revision and added metadata, so that creating is safe to repeat.
 func (d *deployment) extraName() string {
 	return Suffixed(d.obj.Name, 5, d.view.Marker.ID, d.view.Revision, toJSON(d.options.Labels), toJSON(d.options.Annotations))
@@ -142,6 +146,7 @@ func (d *deployment) createExtra(ctx context.Context, size int32) error {
 	for key, value := range d.options.Annotations {
 		spec.Template.Annotations = with(spec.Template.Annotations, key, value)
 	}
+	spec.Template.Labels = with(spec.Template.Labels, extraPodLabel, LabelValue(d.extraName()))
 	// Kubernetes gives this label a value of its own in each ReplicaSet, which a selector with the template's value would never match.
 	delete(spec.Template.Labels, hashLabel)
 	// The added labels may override ones that the original selects by.

@@ -87,6 +87,7 @@ func (deploymentDriver) lay(obj client.Object, m *Marker) {
 	ownership.Disown(obj, [][]string{{"paused"}, {"strategy"}})
 	setLabel(obj, stableRevisionLabel, m.Stable.Hash)
 	layPacing(obj.(*appsv1.Deployment), m)
+	layHistoryLimit(obj.(*appsv1.Deployment), m)
 	if m.Style != Partition {
 		return
 	}
@@ -112,6 +113,7 @@ func (deploymentDriver) restore(w write) {
 		intent(incoming, stored, w.held.Deployment, w.applied()).applyTo(w.obj)
 	}
 	restorePacing(w)
+	restoreHistoryLimit(w.obj.(*appsv1.Deployment))
 	dropLabels(w.obj, stableRevisionLabel, controlledLabel)
 }
 

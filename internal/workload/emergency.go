@@ -26,7 +26,7 @@ func ReleaseHold(ctx context.Context, c client.Writer, driver Driver, obj client
 	}
 	before := obj.DeepCopyObject().(client.Object)
 	if marker != nil {
-		driver.restore(write{driver: driver, old: before, obj: obj, held: marker})
+		driver.restore(write{driver: driver, old: before, obj: obj, held: marker, sent: marker})
 		dropAnnotations(obj, holdAnnotations...)
 	}
 	setManaged(driver, obj, false)

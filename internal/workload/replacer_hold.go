@@ -187,7 +187,9 @@ func (r *replacer) lay(obj client.Object, m *Marker) {
 }
 
 func (r *replacer) restore(w write) {
-	r.undeferTemplate(w.obj, cmp.Or(w.held, w.sent))
+	if !w.statesTemplate() {
+		r.undeferTemplate(w.obj, cmp.Or(w.held, w.sent))
+	}
 	style := cmp.Or(w.held, w.sent).Style
 	incoming, stored := r.fieldsOf(w.obj, style), r.fieldsOf(w.old, style)
 	switch {

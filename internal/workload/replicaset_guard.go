@@ -10,6 +10,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,8 +25,8 @@ import (
 // beyond its step.
 type SetGuard struct {
 	Live client.Reader
-	// Routes reports whether an owner routes traffic, and so drains the pods itself.
-	Routes func(ctx context.Context, namespace string, owner Owner) (bool, error)
+	// Routes reports whether a workload's owner routes traffic, and so drains the pods itself.
+	Routes func(ctx context.Context, kind schema.GroupKind, workload types.NamespacedName) (bool, error)
 }
 
 // Handle implements admission.Handler. It changes the size, since after a refusal that controller would not report the generation as
@@ -59,12 +61,12 @@ func (g SetGuard) allowedSize(ctx context.Context, rs *appsv1.ReplicaSet, asked 
 	if m == nil || m.Owner.Kind == PlanKind || d.UID != ref.UID || replicas(d.Spec.Replicas) == 0 {
 		return asked, nil
 	}
-	routed, err := g.Routes(ctx, d.Namespace, m.Owner)
+	routed, err := g.Routes(ctx, deploymentDriver{}.Kind().GroupKind(), client.ObjectKeyFromObject(&d))
 	return setResize{
 		from: replicas(rs.Spec.Replicas), to: asked, replicas: replicas(d.Spec.Replicas),
 		stable: m.Stable.is(rs), current: sameTemplate(&rs.Spec.Template, &d.Spec.Template),
 		routed: routed, recreates: m.Deployment.recreates(), step: m.Step.Replicas,
-	}.allowed(), client.IgnoreNotFound(err)
+	}.allowed(), err
 }
 
 // setResize is the native controller's attempt to grow or to empty a ReplicaSet of a held Deployment.

@@ -69,6 +69,12 @@ func (r *replacer) undeferTemplate(obj client.Object, m *Marker) {
 	}
 }
 
+// statesTemplate reports whether a write brings its template from a manifest, and does not echo the stored one.
+// The stable template is then a rollback.
+func (w write) statesTemplate() bool {
+	return w.sent == nil || w.applied().now.names("spec", "template")
+}
+
 // setTemplate takes gzipped JSON. If that is damaged the workload keeps its template.
 func setTemplate(obj client.Object, compressed []byte) {
 	var template map[string]any

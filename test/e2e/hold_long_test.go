@@ -187,17 +187,19 @@ func TestTheCanaryStyleReleasesATemplateWithAHashLabel(t *testing.T) {
 	s.awaitEnd(corev1.ConditionTrue, "v2")
 }
 
-func TestAnExtraDeploymentThatIsRestoredAfterItsReleaseIsDeleted(t *testing.T) {
+func TestADeploymentWithNoHistoryWakesWhileNoManagerRuns(t *testing.T) {
 	t.Parallel()
-	s := newApp(t, shared).example("deployment-canary").atFirstStep(pods{"v1": 4, "v2": 1})
-	b := s.backup()
-	s.release("v1")
-	s.awaitHandedBack("v1")
-	s.awaitPhase(v1beta1.PhaseHealthy)
-	s.restore(b, "Deployment")
-	s.eventually("only the original Deployment", func() (bool, any) {
-		left := s.backup()["Deployment"]
-		return len(left) == 1, left
-	})
+	s := newApp(t, ownManager(t)).example("deployment").set(int64(0), "spec", "revisionHistoryLimit").start()
+	s.scale(0)
+	s.awaitPods(pods{})
+	s.release("v2")
+	s.awaitMessage("to be scaled above 0")
+	s.KillManager()
+	s.scale(4)
 	s.awaitPods(pods{"v1": 4})
+	must(t, s.StartManager())
+	s.pausedAt(1, pods{"v1": 3, "v2": 1})
+	s.slipway("promote", name)
+	s.awaitOutcome(corev1.ConditionTrue)
+	s.awaitHandedBack("v2")
 }

@@ -10,13 +10,18 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 )
 
-func TestAbortRebuildsAStableRevisionThatHistoryDropped(t *testing.T) {
+func TestAbortRebuildsAStableReplicaSetThatWasDeleted(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, shared).limits(1, 0)
-	a.manifest.Spec.RevisionHistoryLimit = new(int32)
 	a.start(manual("10")).release("v2")
 	a.awaitStep(1, v1beta1.StepPaused)
-	a.eventually("the old ReplicaSet gone", func() (bool, any) { return len(a.replicaSets()) == 1, nil })
+	a.awaitPods(pods{"v2": 10})
+	for _, rs := range a.replicaSets() {
+		if *rs.Spec.Replicas == 0 {
+			must(t, a.Client.Delete(t.Context(), &rs))
+		}
+	}
+	equal(t, "ReplicaSets", len(a.replicaSets()), 1)
 
 	record := a.witness()
 	a.slipway("abort", name)

@@ -24,6 +24,8 @@ type revision struct {
 	limit int32
 	// failed lasts from an abort or a failed analysis until a person lifts that. aborted is set once its pods have been taken back.
 	failed, aborted bool
+	// promoted is set by a promotion during an abort, which takes effect with a retry.
+	promoted bool
 	// mostReady is the most pods that were ever ready at once.
 	mostReady int32
 }
@@ -40,7 +42,7 @@ func (r *revision) allow(step int32) { r.step, r.furthest = step, max(r.furthest
 // followTemplate takes in a new template. Only one that Slipway had no duty to hold may roll out natively.
 func (j *judge) followTemplate(t *target) {
 	r, ro := j.revision(t.image), j.rollout()
-	r.failed, r.aborted = false, false
+	r.failed, r.aborted, r.promoted = false, false, false
 	owned := ro != nil && !leaving(ro) && workload.Managed(t.Object) && ro.Status.ObservedGeneration == ro.Generation
 	if !owned && t.GetAnnotations()[workload.HoldAnnotation] == "" {
 		r.approved, j.steady, j.serving = true, false, false
@@ -48,7 +50,9 @@ func (j *judge) followTemplate(t *target) {
 }
 
 func (j *judge) followPromotion(t *target) {
-	if r := j.revision(t.image); !r.aborted {
+	if r := j.revision(t.image); r.aborted {
+		r.promoted = true
+	} else {
 		r.approved, r.failed = true, false
 	}
 }
@@ -61,7 +65,7 @@ func (j *judge) followRelease(was, ro *v1beta1.Rollout, image string, c change) 
 	}
 	switch next := ro.Status.Progress().NextStepIndex; {
 	case ro.Annotations[v1beta1.RetryAnnotation] == record.Revision:
-		r.failed, r.aborted = false, false
+		r.failed, r.aborted, r.approved = false, false, r.approved || r.promoted
 	case phase == release.Idle:
 		if settled(j.world, image) && r.approved {
 			j.revisions = map[string]*revision{image: r}
@@ -93,7 +97,7 @@ func (j *judge) followFailure(r *revision, image string) {
 	}
 	r.failed = true
 	if phaseOf(j.world) == release.Aborted && j.pods()[image] == 0 {
-		*r = revision{step: 1, furthest: 1, failed: true, aborted: true}
+		*r = revision{step: 1, furthest: 1, failed: true, aborted: true, promoted: r.promoted}
 	}
 }
 
@@ -124,10 +128,15 @@ func (j *judge) checkHold(before client.Object, c change) {
 	if j.unapprovedPods() > 0 && !slices.ContainsFunc(each[*corev1.Pod](j.world), stable) {
 		j.stableDown = c.seen
 	}
+	// A restored ReplicaSet or extra Deployment brings its pods, beside any that the release has already made.
+	copies := int32(1)
+	if c.seen.Sub(j.partRestored) < statusLag {
+		copies = 2
+	}
 	switch obj := c.obj.(type) {
 	case *corev1.Pod:
 		image := imageOf(obj.Spec)
-		if r, n := j.revision(image), j.pods()[image]; before == nil && !r.approved && n > int(r.limit) {
+		if r, n := j.revision(image), j.pods()[image]; before == nil && !r.approved && n > int(copies*r.limit) {
 			j.breaks(held, c, "%d pods have %s, and %d may", n, image, r.limit)
 		}
 	case *appsv1.ReplicaSet:
@@ -135,7 +144,7 @@ func (j *judge) checkHold(before client.Object, c change) {
 		grew := was == nil && *obj.Spec.Replicas > 0 && metav1.GetControllerOf(obj) != nil || was != nil && *obj.Spec.Replicas > *was.Spec.Replicas
 		// With no stable pod ready, a new template may be the fix, and does not wait for the pods of the one before to go.
 		grew = grew && c.seen.Sub(j.stableDown) > statusLag
-		if n := j.unapprovedPods(); grew && !j.revision(imageOf(obj.Spec.Template.Spec)).approved && n > j.unapprovedLimit {
+		if n := j.unapprovedPods(); grew && !j.revision(imageOf(obj.Spec.Template.Spec)).approved && n > copies*j.unapprovedLimit {
 			j.breaks(held, c, "unapproved revisions grew to %d pods, and may have %d", n, j.unapprovedLimit)
 		}
 	}

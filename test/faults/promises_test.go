@@ -54,6 +54,8 @@ type judge struct {
 	outsideEvent, untrueSince time.Time
 	// stableDown is when there last were unapproved pods, and no ready approved one.
 	stableDown time.Time
+	// partRestored is when a backup last brought back a ReplicaSet or an extra Deployment.
+	partRestored time.Time
 
 	broken map[string]string
 	// past is the history so far.
@@ -143,6 +145,12 @@ func (j *judge) follow(before client.Object, c change) {
 	case *v1beta1.Rollout:
 		was, _ := before.(*v1beta1.Rollout)
 		j.followRollout(was, obj, c)
+	}
+	switch c.obj.(type) {
+	case *appsv1.ReplicaSet, *appsv1.Deployment:
+		if before == nil && c.obj.GetName() != name && len(c.obj.GetOwnerReferences()) == 0 {
+			j.partRestored = c.seen
+		}
 	}
 	if now := targetOf(c.obj); now != nil {
 		j.followTarget(targetOf(before), now, c)

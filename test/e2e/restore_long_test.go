@@ -1,0 +1,77 @@
+//go:build long
+
+package e2e
+
+import (
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+)
+
+func TestAnExtraDeploymentThatIsRestoredAfterItsReleaseIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := newApp(t, shared).example("deployment-canary").atFirstStep(pods{"v1": 4, "v2": 1})
+	b := s.backup()
+	s.release("v1")
+	s.awaitHandedBack("v1")
+	s.awaitPhase(v1beta1.PhaseHealthy)
+	s.restore(b, "Deployment")
+	s.eventually("only the original Deployment", func() (bool, any) {
+		left := s.backup()["Deployment"]
+		return len(left) == 1, left
+	})
+	s.awaitPods(pods{"v1": 4})
+}
+
+func TestAnExtraDeploymentAdoptsNoReplicaSetOfItsOriginal(t *testing.T) {
+	t.Parallel()
+	original := newApp(t, shared).example("deployment-canary").atFirstStep(pods{"v1": 4, "v2": 1})
+	b, s := original.backup(), original.elsewhere()
+	b["original"], b["extra"] = b["Deployment"][:1], b["Deployment"][1:]
+	s.restore(b, "ReplicaSet", "extra")
+	s.eventually("the extra Deployment to have its pod", func() (bool, any) {
+		var extra appsv1.Deployment
+		must(t, s.Client.Get(t.Context(), client.ObjectKey{Namespace: s.namespace, Name: b["extra"][0].GetName()}, &extra))
+		return extra.Status.UpdatedReplicas == 1 && extra.Status.Replicas == 1, extra.Status
+	})
+	s.awaitPods(pods{"v1": 4, "v2": 1})
+	s.restore(b, "original", "Rollout")
+	s.pausedAt(1, pods{"v1": 4, "v2": 1})
+}
+
+func TestARestoredDaemonSetThatCannotStartItsStablePods(t *testing.T) {
+	t.Parallel()
+	enforce := func(s *subject, level string) {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
+		must(s.t, s.Client.Patch(s.t.Context(), namespace, merge(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":%q}}}`, level)))
+	}
+	for image, order := range map[string]func(*subject){
+		"v1": func(s *subject) { s.release("v1") },
+		"v2": func(s *subject) {
+			must(s.t, s.Client.Patch(s.t.Context(), s.live(), merge(`{"metadata":{"annotations":{"slipway.dev/skip-steps":"now"}}}`)))
+			contains(s.t, s.live().Object["spec"], "image:v2")
+		},
+	} {
+		t.Run("can be sent to "+image, func(t *testing.T) {
+			t.Parallel()
+			original := newApp(t, shared).example("daemonset").start()
+			original.release("v2")
+			original.awaitStep(1, v1beta1.StepPaused)
+			b, s := original.backup(), original.elsewhere()
+			enforce(s, "restricted")
+			s.restore(b, "Rollout", "DaemonSet")
+			s.awaitMessage("if those pods cannot be created")
+			record := s.witness()
+			order(s)
+			enforce(s, "privileged")
+			s.awaitPhase(v1beta1.PhaseHealthy)
+			s.awaitHandedBack(image)
+			equal(t, "revisions that got pods", record().CreatedImages(), []string{image})
+		})
+	}
+}
