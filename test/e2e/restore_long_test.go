@@ -53,7 +53,9 @@ func TestARestoredDaemonSetThatCannotStartItsStablePods(t *testing.T) {
 	for image, order := range map[string]func(*subject){
 		"v1": func(s *subject) { s.release("v1") },
 		"v2": func(s *subject) {
-			must(s.t, s.Client.Patch(s.t.Context(), s.live(), merge(`{"metadata":{"annotations":{"slipway.dev/skip-steps":"now"}}}`)))
+			for _, value := range []string{`"now"`, "null"} {
+				must(s.t, s.Client.Patch(s.t.Context(), s.live(), merge(`{"metadata":{"annotations":{"slipway.dev/skip-steps":%s}}}`, value)))
+			}
 			contains(s.t, s.live().Object["spec"], "image:v2")
 		},
 	} {
