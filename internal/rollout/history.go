@@ -30,6 +30,8 @@ const (
 	replacedOutcome = "Replaced"
 	// maxHistoryPods keeps a history well inside what the API server stores.
 	maxHistoryPods = 5000
+	// historyPatience is how long the start or the end of a release waits for a history that cannot be written.
+	historyPatience = 5 * time.Second
 )
 
 // anotherRelease reports whether this pass starts a release or a rollback. A retry is part of the release that it retries.
@@ -86,13 +88,37 @@ func (r *reconciler) keepHistory(ctx context.Context, w workload.Workload, p *pa
 }
 
 // closeHistoryAsLeft completes the history of a release that its Rollout no longer runs.
-func (r *reconciler) closeHistoryAsLeft(ctx context.Context, ro *v1beta1.Rollout, now time.Time) {
-	r.attempt(ctx, ro, "HistoryNotWritten", func() error {
+func (r *reconciler) closeHistoryAsLeft(ctx context.Context, ro *v1beta1.Rollout, now time.Time) error {
+	return r.retryHistory(ctx, ro, now, historyPatience, func() error {
 		return r.closeHistory(ctx, r.usable(ro), now, func(h *v1alpha1.RolloutHistory) error {
 			h.Status.Outcome = string(release.Left)
 			return nil
 		})
 	})
+}
+
+// retryHistory returns a write's error, so that the reconcile is repeated, until it has failed for some time. Then it only reports it.
+func (r *reconciler) retryHistory(ctx context.Context, ro *v1beta1.Rollout, now time.Time, patience time.Duration, write func() error) error {
+	n := r.notes.of(ro)
+	since := cmp.Or(n.historyFailingSince, now)
+	n.historyFailingSince = time.Time{}
+	if now.Sub(since) >= patience {
+		r.attempt(ctx, ro, "HistoryNotWritten", write)
+		return nil
+	}
+	err := write()
+	if err != nil {
+		n.historyFailingSince = since
+	}
+	return err
+}
+
+// patienceForHistory is 0 for an abort or a rollback, which nothing may delay.
+func (p *pass) patienceForHistory() time.Duration {
+	if p.State.Phase == release.Reverting || p.State.Phase.Failed() || p.State.Backward && !p.idle() {
+		return 0
+	}
+	return historyPatience
 }
 
 // closeHistory completes the history that a Rollout's stored status names, unless that is done.

@@ -20,6 +20,8 @@ type note struct {
 	stalled bool
 	// failingSince is when the reads of the release began to fail, or zero.
 	failingSince time.Time
+	// historyFailingSince is the same for the writing of its history.
+	historyFailingSince time.Time
 }
 
 type notes struct {

@@ -96,8 +96,7 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (time.D
 	successor := successorOf(ro, rivals)
 	switch {
 	case apierrors.IsNotFound(err), err == nil && obj.GetDeletionTimestamp() != nil:
-		r.closeHistoryAsLeft(ctx, ro, now)
-		if err := r.sweep(ctx, ro.Namespace, traffic.Owner{Kind: kind, Name: ro.Name}); err != nil {
+		if err := errors.Join(r.closeHistoryAsLeft(ctx, ro, now), r.sweep(ctx, ro.Namespace, traffic.Owner{Kind: kind, Name: ro.Name})); err != nil {
 			return 0, err
 		}
 		return 0, r.standBy(ctx, ro, r.initialStatus(ro, true, now))
@@ -211,7 +210,9 @@ func (r *reconciler) carryOut(ctx context.Context, ro *v1beta1.Rollout, driver w
 	p.quiet = quietTime(r.notes.moves(ro, p.busy()))
 	r.lookForTrouble(ctx, w, p)
 	r.attempt(ctx, ro, "PodsNotLabelled", func() error { return r.labelPods(ctx, w, p) })
-	r.attempt(ctx, ro, "HistoryNotWritten", func() error { return r.keepHistory(ctx, w, p) })
+	if err := r.retryHistory(ctx, ro, p.now, p.patienceForHistory(), func() error { return r.keepHistory(ctx, w, p) }); err != nil {
+		return err
+	}
 	// A new position is stored before anything is done about it. The write fails if
 	// anyone has written since the Rollout was read, so no approval or jump is lost.
 	events := p.announce()

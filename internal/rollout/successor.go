@@ -39,12 +39,14 @@ func canHandOver(ro, successor *v1beta1.Rollout) bool {
 
 // handOver gives a release to the successor as it stands. The write of the successor's status makes it the workload's owner.
 func (r *reconciler) handOver(ctx context.Context, ro, successor *v1beta1.Rollout, now time.Time) error {
+	if err := r.closeHistoryAsLeft(ctx, ro, now); err != nil {
+		return err
+	}
 	if routingOf(ro) != nil && storedTraffic(ro) != nil {
 		if err := r.routers.Transfer(ctx, subjectOf(ro), *metav1.NewControllerRef(successor, v1beta1.GroupVersion.WithKind(kind))); err != nil {
 			return err
 		}
 	}
-	r.closeHistoryAsLeft(ctx, ro, now)
 	successor.Status = r.inheritedStatus(ro, successor)
 	if err := r.Status().Update(ctx, successor); err != nil {
 		return writeError("successor's status", err)
