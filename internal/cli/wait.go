@@ -115,13 +115,13 @@ func healthOf(driver workload.Driver, content map[string]any) (*kstatus.Result, 
 		return result, err
 	}
 	// That library counts the pods of native kinds only.
-	number := func(part, field string) int64 {
-		n, _, _ := unstructured.NestedInt64(content, part, field)
+	number := func(field string) int64 {
+		n, _, _ := unstructured.NestedInt64(content, "status", field)
 		return n
 	}
 	wanted := wantedPods(content)
-	ready, updated := max(number("status", "readyReplicas"), number("status", "numberReady")), max(number("status", "updatedReplicas"), number("status", "updatedNumberScheduled"))
-	if min(ready, updated) < wanted || number("status", "observedGeneration") == 0 {
+	ready, updated := max(number("readyReplicas"), number("numberReady")), max(number("updatedReplicas"), number("updatedNumberScheduled"))
+	if min(ready, updated) < wanted || number("observedGeneration") == 0 {
 		result = &kstatus.Result{Status: kstatus.InProgressStatus, Message: fmt.Sprintf("Of %d pods, %d are updated and %d ready", wanted, updated, ready)}
 	}
 	return result, nil

@@ -183,10 +183,10 @@ func TestDecide(t *testing.T) {
 		"and stays paused if a failure paused it": {
 			func(s *scene) {
 				s.State, s.Checkpoint, s.Hold.Failed = State{}, Checkpoint{Step: 1, PausedByFailure: true}, "v2"
-				s.Frozen, s.Plan.Failed = true, true
+				s.Frozen, s.Failed = true, true
 			}, "1 Preparing, awaits Resume"},
 		"a failure that pauses marks the revision": {
-			func(s *scene) { s.Frozen, s.Plan.Failed = true, true }, `1 Pausing, awaits Resume, hold "resting"+0 v2`},
+			func(s *scene) { s.Frozen, s.Failed = true, true }, `1 Pausing, awaits Resume, hold "resting"+0 v2`},
 		"a step with no room for a new pod waits for replicas": {
 			func(s *scene) { s.Steps[0].NeedsReplicas = true }, "1 Pausing, awaits Scale"},
 		"and can still be approved": {

@@ -70,7 +70,7 @@ func (w *watches) ensure(driver workload.Driver) (served bool, err error) {
 }
 
 func workloadOfPart(part client.Object) target {
-	kind, name := workload.WorkloadOf(part)
+	kind, name := workload.OwnerOfPart(part)
 	return target{kind, types.NamespacedName{Namespace: part.GetNamespace(), Name: name}}
 }
 

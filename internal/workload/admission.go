@@ -116,7 +116,8 @@ func (a *Admission) admit(ctx context.Context, req admission.Request, w write) e
 	}
 	dropAnnotations(w.obj, HoldAnnotation, checkpointAnnotation, deferredAnnotation)
 
-	marker, managed := w.held, Managed(w.old) || a.planOwner(w) != nil
+	var marker *Marker
+	managed := Managed(w.old) || a.planOwner(w) != nil
 	switch {
 	case req.UserInfo.Username == a.Username && w.manager == FieldManager:
 		marker, managed = ownWrite(w), Managed(w.obj)

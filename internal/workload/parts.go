@@ -43,8 +43,8 @@ func controllerKeys(part client.Object) []string {
 // ownerlessKey indexes the extra Deployments that have no controller by the value of their extraLabel.
 func ownerlessKey(original string) string { return "ownerless/" + original }
 
-// WorkloadOf returns the kind and the name of the workload that a part belongs to. They are empty if there is none.
-func WorkloadOf(part client.Object) (schema.GroupKind, string) {
+// OwnerOfPart returns the kind and the name of the workload that a part belongs to. They are empty if there is none.
+func OwnerOfPart(part client.Object) (schema.GroupKind, string) {
 	if ref := metav1.GetControllerOfNoCopy(part); ref != nil {
 		return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), ref.Name
 	}

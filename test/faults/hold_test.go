@@ -63,14 +63,15 @@ func (j *judge) followRelease(was, ro *v1beta1.Rollout, image string, c change) 
 	if record == nil {
 		return
 	}
+	failing := phase.Failed() || ro.Status.Analysis.Held()
 	switch next := ro.Status.Progress().NextStepIndex; {
-	case ro.Annotations[v1beta1.RetryAnnotation] == record.Revision:
+	case failing && ro.Annotations[v1beta1.RetryAnnotation] == record.Revision:
 		r.failed, r.aborted, r.approved = false, false, r.approved || r.promoted
 	case phase == release.Idle:
 		if settled(j.world, image) && r.approved {
 			j.revisions = map[string]*revision{image: r}
 		}
-	case phase.Failed(), ro.Status.Analysis.Held():
+	case failing:
 		j.followFailure(r, image)
 	case phase != release.Stepping:
 	case next > 0 && next != record.Step+1:

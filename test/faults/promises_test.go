@@ -185,6 +185,9 @@ func (j *judge) followRollout(was, ro *v1beta1.Rollout, c change) {
 	if was != nil && ro.Generation != was.Generation && ro.DeletionTimestamp == nil && ro.Annotations[editMark] == was.Annotations[editMark] {
 		j.breaks(untouched, c, "the Rollout's spec was written")
 	}
+	if c.gone {
+		j.outsideEvent = c.seen // the garbage collector deletes what it owned
+	}
 	if ro.Status.Phase == v1beta1.PhaseProgressing && ro.Status.Message == "" {
 		j.breaks(spoken, c, "the status has no message")
 	}
@@ -213,6 +216,8 @@ func (j *judge) atRest() bool {
 	switch {
 	case j.deleted, j.restoring, j.unreachable() != "":
 		return false
+	case ro != nil && len(ro.Spec.Strategy.Active().TrafficRoutings) > 0 && one[*networkingv1.Ingress](j.world, name) == nil:
+		return false // a restore has yet to bring the route
 	case t == nil, one[*oam.Application](j.world, name) != nil:
 		return j.readyPods() >= size
 	case t.replicas == 0, !t.ready, j.readyPods() < int(t.replicas):
