@@ -112,6 +112,7 @@ func (r setResize) allowed() int32 {
 }
 
 // SetGuardWebhook returns the registration of a SetGuard. The ReplicaSets of a release have a copy of the inProgressAnnotation.
+// That of an extra Deployment has none, and the original may adopt it after a restore.
 func SetGuardWebhook(to admissionv1.WebhookClientConfig) admissionv1.MutatingWebhook {
 	const grownOrEmptied = "object.spec.replicas > oldObject.spec.replicas || object.spec.replicas == 0 && oldObject.spec.replicas > 0"
 	return admissionv1.MutatingWebhook{
@@ -121,7 +122,8 @@ func SetGuardWebhook(to admissionv1.WebhookClientConfig) admissionv1.MutatingWeb
 			Rule:       admissionv1.Rule{APIGroups: []string{appsv1.GroupName}, APIVersions: []string{"v1"}, Resources: []string{"replicasets"}},
 		}},
 		MatchConditions: []admissionv1.MatchCondition{{Name: "resized-while-held", Expression: fmt.Sprintf(
-			"(%s) && %s != '' && !(%s)", grownOrEmptied, annotation("oldObject", inProgressAnnotation), writtenAs(FieldManager))}},
+			"(%s) && (%s != '' || oldObject.metadata.?labels[?'%s'].hasValue()) && !(%s)",
+			grownOrEmptied, annotation("oldObject", inProgressAnnotation), extraPodLabel, writtenAs(FieldManager))}},
 		FailurePolicy: new(admissionv1.Ignore), TimeoutSeconds: new(int32(2)), SideEffects: new(admissionv1.SideEffectClassNone),
 	}
 }

@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
@@ -76,4 +78,18 @@ func TestARestoredDaemonSetThatCannotStartItsStablePods(t *testing.T) {
 			equal(t, "revisions that got pods", record().CreatedImages(), []string{image})
 		})
 	}
+}
+
+func TestAnOriginalThatAdoptsItsExtraDeploymentsReplicaSetDoesNotFillIt(t *testing.T) {
+	t.Parallel()
+	original := newApp(t, shared).example("deployment-canary").atFirstStep(pods{"v1": 4, "v2": 1})
+	b, s := original.backup(), original.elsewhere()
+	b["Deployment"] = b["Deployment"][:1]
+	b["ReplicaSet"] = slices.DeleteFunc(b["ReplicaSet"], func(rs unstructured.Unstructured) bool {
+		return rs.GetLabels()["slipway.dev/extra-deployment"] == ""
+	})
+	record := s.witness()
+	s.restore(b, "ReplicaSet", "Deployment")
+	s.awaitPods(pods{"v1": 3, "v2": 1})
+	equal(t, "most new pods", record().Most["v2"], 1)
 }

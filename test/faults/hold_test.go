@@ -50,9 +50,8 @@ func (j *judge) followTemplate(t *target) {
 }
 
 func (j *judge) followPromotion(t *target) {
-	if r := j.revision(t.image); r.aborted {
-		r.promoted = true
-	} else {
+	r := j.revision(t.image)
+	if r.promoted = r.aborted || phaseOf(j.world).Failed(); !r.aborted {
 		r.approved, r.failed = true, false
 	}
 }
