@@ -205,7 +205,8 @@ func TestTheExtraDeployment(t *testing.T) {
 		must(t, s.Client.List(t.Context(), &list, client.InNamespace(s.namespace), client.MatchingLabels{"rollouts.kruise.io/canary-deployment": name}))
 		return list.Items
 	}
-	equal(t, "its pods' labels", extras()[0].Spec.Template.Labels, map[string]string{"app": "web", "track": "canary"})
+	equal(t, "its pods' labels", extras()[0].Spec.Template.Labels,
+		map[string]string{"app": "web", "track": "canary", "slipway.dev/extra-deployment": extras()[0].Name})
 	equal(t, "the original's", s.deployment().Spec.Template.Labels, map[string]string{"app": "web"})
 	s.slipway("approve", name)
 	s.pausedAt(2, pods{"v1": 4, "v2": 2})
