@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,6 +33,8 @@ var BadAnswers = map[string]http.HandlerFunc{
 type Proxy struct {
 	server *httptest.Server
 	fault  atomic.Pointer[pathFault]
+	// refused has the path of each write that the API server has refused.
+	refused sync.Map
 }
 
 type pathFault struct {
@@ -42,6 +45,7 @@ type pathFault struct {
 
 // StartProxy returns a proxy with the credentials of a kubeconfig, which need not exist before the first request.
 func StartProxy(t *testing.T, kubeconfig string) *Proxy {
+	p := &Proxy{}
 	forward := sync.OnceValues(func() (http.Handler, error) {
 		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 		if err != nil {
@@ -51,10 +55,9 @@ func StartProxy(t *testing.T, kubeconfig string) *Proxy {
 		transport, transportErr := rest.TransportFor(config)
 		return &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1,
-			ErrorLog: log.New(io.Discard, "", 0),
+			ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: p.noteRefusal,
 		}, errors.Join(err, transportErr)
 	})
-	p := &Proxy{}
 	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		next, err := forward()
 		switch fault := p.fault.Load(); {
@@ -84,4 +87,24 @@ func (p *Proxy) Fail(path string, answer http.HandlerFunc) *atomic.Int32 {
 	fault := &pathFault{path: path, answer: answer}
 	p.fault.Store(fault)
 	return &fault.struck
+}
+
+// EndWatches cuts all connections. A watch whose path then fails falls behind.
+func (p *Proxy) EndWatches() { p.server.CloseClientConnections() }
+
+func (p *Proxy) noteRefusal(response *http.Response) error {
+	if response.Request.Method != http.MethodGet && response.StatusCode >= http.StatusBadRequest {
+		p.refused.Store(response.Request.URL.Path, true)
+	}
+	return nil
+}
+
+// RefusedWrites returns the paths below a prefix to which the API server has refused a write.
+func (p *Proxy) RefusedWrites(prefix string) (paths []string) {
+	for path := range p.refused.Range {
+		if strings.HasPrefix(path.(string), prefix) {
+			paths = append(paths, path.(string))
+		}
+	}
+	return paths
 }
