@@ -155,11 +155,11 @@ func (r *reconciler) workloadOf(ctx context.Context, ro *v1beta1.Rollout, driver
 // observe looks at a workload and has the pass decide what to do.
 func (r *reconciler) observe(ctx context.Context, p *pass, driver workload.Driver, obj client.Object) (workload.Workload, error) {
 	ro := p.ro
-	phase, shown := stateOf(ro.Status.Release).Phase, ro.Status.Progress()
+	state, shown := stateOf(ro.Status.Release), ro.Status.Progress()
 	o := workload.Options{
-		Now: p.now, Finishing: phase == release.Finishing,
+		Now: p.now, Finishing: state.Phase == release.Finishing, LastRevision: state.Revision,
 		StepBack: stepsBack(ro) && routingOf(ro) == nil && driver.StepsBack() && styleOf(ro, driver) == workload.Partition,
-		Quick: phase == release.Idle && !held(obj) &&
+		Quick: state.Phase == release.Idle && !held(obj) &&
 			shown != nil && shown.PodTemplateHash != "" && shown.ObservedWorkloadGeneration == obj.GetGeneration(),
 	}
 	if canary := ro.Spec.Strategy.Canary; canary != nil && canary.PatchPodTemplateMetadata != nil {

@@ -247,11 +247,12 @@ func (p *pass) limits() []string {
 	return p.routing.scene.Limits(p.intent(p.Route).Share)
 }
 
-// sweepIdle finds a route that could not be seen when the release ended. It makes no request unless the cache has such an object.
+// sweepIdle finds a route that could not be seen when the release ended, or that a backup has brought back.
+// It makes no request unless the cache has such an object.
 func (r *reconciler) sweepIdle(ctx context.Context, ro *v1beta1.Rollout) error {
 	ref := routingOf(ro)
 	if ref != nil {
-		if err := r.marked.WatchEdited(*ref); err != nil {
+		if err := r.marked.WatchRoutes(*ref); err != nil {
 			return err
 		}
 	}

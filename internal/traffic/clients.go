@@ -158,11 +158,15 @@ func essentials(obj *unstructured.Unstructured) *unstructured.Unstructured {
 // groupsAnnotation is where Google's controller lists a Service's own endpoint groups.
 const groupsAnnotation = "cloud.google.com/neg-status"
 
+// madeForAnnotation names the owner of a canary Service or Ingress as kind/name. Unlike the owner reference, it survives a backup.
+const madeForAnnotation = "slipway.dev/made-for"
+
 // owned completes an object of Slipway's own. Its label is a digest, so that what is no longer wanted of it shows as a difference.
 func owned(obj client.Object, kind schema.GroupVersionKind, owner metav1.OwnerReference) (*unstructured.Unstructured, error) {
 	obj.SetOwnerReferences([]metav1.OwnerReference{owner})
 	obj.SetAnnotations(without(without(obj.GetAnnotations(), ownAnnotations...), groupsAnnotation))
 	obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{RoutedLabel: digest(toJSON(obj))}))
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{madeForAnnotation: owner.Kind + "/" + owner.Name}))
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	delete(content, "status")
 	result := &unstructured.Unstructured{Object: content}

@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -109,7 +110,10 @@ func OwnersOf(obj metav1.Object) []Owner {
 		owners = append(owners, l.Owner)
 	}
 	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-		owners = append(owners, Owner{ref.Kind, ref.Name})
+		return append(owners, Owner{ref.Kind, ref.Name})
+	}
+	if kind, name, named := strings.Cut(obj.GetAnnotations()[madeForAnnotation], "/"); named {
+		return append(owners, Owner{kind, name})
 	}
 	return owners
 }

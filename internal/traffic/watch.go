@@ -71,8 +71,13 @@ func (w *Watcher) Kinds(ctx context.Context) []schema.GroupVersionKind {
 	})
 }
 
-// WatchEdited makes sure that some version of each kind of route that an entry edits is watched. It reads no route.
-func (w *Watcher) WatchEdited(ref v1beta1.TrafficRoutingRef) error {
+// WatchRoutes makes sure that some version of each kind of route of an entry is watched. It reads no route.
+func (w *Watcher) WatchRoutes(ref v1beta1.TrafficRoutingRef) error {
+	if ref.Ingress != nil {
+		if err := w.watchKind(IngressKind); err != nil {
+			return err
+		}
+	}
 	for _, route := range EditedBy(ref) {
 		if w.watchesAnyVersion(route.Kind.GroupKind()) {
 			continue

@@ -128,7 +128,7 @@ func (d *deployment) observe(ctx context.Context) error {
 	*v = View{Object: d.obj, Marker: marker, Revision: digest(&spec.Template), HashLabel: hashLabel, ReadyReplicas: d.obj.Status.ReadyReplicas}
 	var made []string
 	if marker != nil {
-		made = []string{d.setName(v.Revision), d.setName(marker.Stable.Hash)}
+		made = []string{d.setName(v.Revision), d.setName(d.options.LastRevision), d.setName(marker.Stable.Hash)}
 	}
 	if err := awaitParts(ctx, d.clients, d.obj, &appsv1.ReplicaSetList{}, &appsv1.ReplicaSet{}, made...); err != nil {
 		return err

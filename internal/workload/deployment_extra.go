@@ -23,8 +23,10 @@ const extraLabel = "rollouts.kruise.io/canary-deployment"
 const extraPodLabel = "slipway.dev/extra-deployment"
 
 // extraName is the same for the same hold, revision and added metadata, so that creating is safe to repeat.
-func (d *deployment) extraName() string {
-	return Suffixed(d.obj.Name, 5, d.view.Marker.ID, d.view.Revision, toJSON(d.options.Labels), toJSON(d.options.Annotations))
+func (d *deployment) extraName() string { return d.extraNameFor(d.view.Revision) }
+
+func (d *deployment) extraNameFor(revision string) string {
+	return Suffixed(d.obj.Name, 5, d.view.Marker.ID, revision, toJSON(d.options.Labels), toJSON(d.options.Annotations))
 }
 
 func extraGroupName(extra *appsv1.Deployment) string { return "deployment/" + extra.Name }
@@ -33,7 +35,7 @@ func extraGroupName(extra *appsv1.Deployment) string { return "deployment/" + ex
 func (d *deployment) observeExtras(ctx context.Context) error {
 	var made []string
 	if m := d.view.Marker; m != nil && m.Style == Canary {
-		made = []string{d.extraName()}
+		made = []string{d.extraName(), d.extraNameFor(d.options.LastRevision)}
 	}
 	if err := awaitParts(ctx, d.clients, d.obj, &appsv1.DeploymentList{}, &appsv1.Deployment{}, made...); err != nil {
 		return err

@@ -91,6 +91,8 @@ type Options struct {
 	StepBack bool
 	// Batched is set by the one kind of owner that may act on a plan's hold. It shows every change as a release, a return to the stable template too.
 	Batched bool
+	// LastRevision is the revision of the owner's last decision. The cache must show any ReplicaSet that was made for it.
+	LastRevision string
 	// Labels and Annotations are added to the pods of an extra workload.
 	Labels, Annotations map[string]string
 }

@@ -93,3 +93,18 @@ func TestAnOriginalThatAdoptsItsExtraDeploymentsReplicaSetDoesNotFillIt(t *testi
 	s.awaitPods(pods{"v1": 3, "v2": 1})
 	equal(t, "most new pods", record().Most["v2"], 1)
 }
+
+func TestCanaryRoutesThatAreRestoredAfterTheirReleaseAreDeleted(t *testing.T) {
+	t.Parallel()
+	r := newApp(t, shared).example("deployment").routed(noGrace+viaIngress, weighted, "ingress").start()
+	r.release("v2")
+	r.awaitStep(1, v1beta1.StepPaused)
+	b := r.backup()
+	r.release("v1")
+	r.awaitEnd(corev1.ConditionFalse, "v1")
+	r.restore(b, "Service", "Ingress")
+	r.eventually("no canary Service or Ingress", func() (bool, any) {
+		left := r.backup()
+		return len(left["Service"]) == 1 && len(left["Ingress"]) == 1, left
+	})
+}

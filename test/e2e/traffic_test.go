@@ -55,7 +55,8 @@ func TestServicesArePinnedAndCopied(t *testing.T) {
 	equal(t, "stable selector", r.selector(name), map[string]string{"app": name, "pod-template-hash": progress.StableRevision})
 	equal(t, "canary selector", r.selector("web-canary"), map[string]string{"app": name, "pod-template-hash": progress.PodTemplateHash})
 	canary := r.stored("service", "web-canary")
-	equal(t, "its owner, label and annotations", fmt.Sprint(metav1.GetControllerOf(canary).Kind, canary.GetLabels()["team"], canary.GetAnnotations()), "Rolloutshopmap[note:kept]")
+	equal(t, "its owner, label and annotations", fmt.Sprint(metav1.GetControllerOf(canary).Kind, canary.GetLabels()["team"], canary.GetAnnotations()),
+		"Rolloutshopmap[note:kept slipway.dev/made-for:Rollout/web]")
 	equal(t, "backends", r.backends(), "web:80 web-canary:20")
 	contains(t, r.rollout().Status.Message, "20% of requests go to the new pods")
 	contains(t, r.Client.Patch(t.Context(), r.rollout(), merge(`{"spec":{"strategy":{"canary":{"trafficRoutings":null}}}}`)), "trafficRoutings", "cannot change during a release")
