@@ -149,7 +149,7 @@ func (j *judge) follow(before client.Object, c change) {
 	switch c.obj.(type) {
 	case *appsv1.ReplicaSet, *appsv1.Deployment:
 		if before == nil && c.obj.GetName() != name && len(c.obj.GetOwnerReferences()) == 0 {
-			j.partRestored = c.seen
+			j.partRestored, j.steady = c.seen, false
 		}
 	}
 	if now := targetOf(c.obj); now != nil {
