@@ -87,7 +87,7 @@ func (d *deployment) Do(ctx context.Context, action release.Action) error {
 		return d.tidy(ctx)
 	case release.Resize:
 		if i := slices.IndexFunc(d.extras, func(extra *appsv1.Deployment) bool { return extraGroupName(extra) == action.Group }); i >= 0 {
-			return d.resizeExtra(ctx, d.extras[i], action.To)
+			return d.resizeExtra(ctx, d.extras[i], action)
 		}
 		if action.Role == release.RoleNew && d.view.Target.New.Apart {
 			return d.createExtra(ctx, action.To)

@@ -118,18 +118,23 @@ func (d *deployment) adopt(ctx context.Context, extra *appsv1.Deployment) error 
 	return nil
 }
 
-// resizeExtra deletes an extra Deployment that is to have no pods.
-func (d *deployment) resizeExtra(ctx context.Context, extra *appsv1.Deployment, to int32) error {
-	var err error
-	if to == 0 {
-		err = client.IgnoreNotFound(d.clients.Delete(ctx, extra, client.Preconditions{UID: &extra.UID}))
-	} else {
-		p := newPatch(extra)
-		p.setReplicas(to)
-		err = p.send(ctx, d.clients)
+// resizeExtra deletes an extra Deployment that is to have no pods. A superseded one is emptied first: the garbage collector
+// would remove its pods only after they had stopped counting against the next revision's step.
+func (d *deployment) resizeExtra(ctx context.Context, extra *appsv1.Deployment, move release.Resize) error {
+	if move.To == 0 && (move.Role == release.RoleNew || d.view.Marker == nil || replicas(extra.Spec.Replicas) == 0) {
+		return d.deleteExtra(ctx, extra)
 	}
-	if err != nil {
+	p := newPatch(extra)
+	p.setReplicas(move.To)
+	if err := p.send(ctx, d.clients); err != nil {
 		return fmt.Errorf("resizing Deployment %s: %w", extra.Name, err)
+	}
+	return nil
+}
+
+func (d *deployment) deleteExtra(ctx context.Context, extra *appsv1.Deployment) error {
+	if err := d.clients.Delete(ctx, extra, client.Preconditions{UID: &extra.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting Deployment %s: %w", extra.Name, err)
 	}
 	return nil
 }

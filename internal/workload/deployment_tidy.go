@@ -66,7 +66,7 @@ func (d *deployment) tidy(ctx context.Context) error {
 		return nil
 	}
 	for _, extra := range slices.Concat(d.extras, d.ownerless) {
-		if err := d.resizeExtra(ctx, extra, 0); err != nil {
+		if err := d.deleteExtra(ctx, extra); err != nil {
 			return err
 		}
 	}

@@ -30,10 +30,13 @@ func (a *app) watchSizes(stableImage string) func() (unreleased, total int32) {
 		sizes := map[string]int32{}
 		for event := range w.ResultChan() {
 			rs, isSet := event.Object.(*appsv1.ReplicaSet)
-			if !isSet || event.Type == watch.Deleted {
+			if !isSet {
 				continue
 			}
 			sizes[rs.Spec.Template.Spec.Containers[0].Image] = *rs.Spec.Replicas
+			if event.Type == watch.Deleted {
+				delete(sizes, rs.Spec.Template.Spec.Containers[0].Image)
+			}
 			var sum int32
 			for _, size := range sizes {
 				sum += size

@@ -149,7 +149,7 @@ func (j *judge) follow(before client.Object, c change) {
 	switch c.obj.(type) {
 	case *appsv1.ReplicaSet, *appsv1.Deployment:
 		if before == nil && c.obj.GetName() != name && len(c.obj.GetOwnerReferences()) == 0 {
-			j.partRestored, j.steady = c.seen, false
+			j.partRestored = c.seen
 		}
 	}
 	if now := targetOf(c.obj); now != nil {
@@ -238,7 +238,7 @@ func (j *judge) checkPods(before client.Object, c change) {
 	if service := j.unreachable(); service != "" && j.serving {
 		j.breaks(served, c, "Service %s gets requests and has no endpoint", service)
 	}
-	if !j.steady {
+	if !j.steady || c.seen.Sub(j.partRestored) < statusLag {
 		return
 	}
 	floor := j.floor
