@@ -102,12 +102,12 @@ func readFaults() (found []*readFault) {
 // A short run takes one scenario.
 func TestEachReadFails(t *testing.T) {
 	var trials []*trial
-	undisturbedIn := map[string]string{}
+	undisturbedHistory := map[string][]change{}
 	for _, reference := range references(t) {
 		if !testenv.Long && reference.name != failedScenario {
 			continue
 		}
-		undisturbedIn[reference.name] = reference.user.namespace
+		undisturbedHistory[reference.name] = reference.history
 		for _, f := range readFaults() {
 			label := fmt.Sprintf("%s for occurrence %d of the reads of shard %d", f.kind, f.occurrence, f.shard)
 			trials = append(trials, &trial{scenario: reference.scenario, label: label, fault: &fault{reads: f}, want: reference.want})
@@ -124,7 +124,7 @@ func TestEachReadFails(t *testing.T) {
 		for _, read := range reads {
 			distinct[fmt.Sprint(tr.name, read)] = true
 		}
-		for _, harm := range harmBeyond(t, tr.user.namespace, undisturbedIn[tr.name]) {
+		for _, harm := range harmBeyond(t, tr.user.namespace, undisturbedHistory[tr.name]) {
 			t.Errorf("%s, %s, in %s: %s", tr.name, tr.label, tr.user.namespace, harm)
 		}
 	}
@@ -135,10 +135,8 @@ func TestEachReadFails(t *testing.T) {
 }
 
 // harmBeyond lists the stalls and the deletions of a namespace that an undisturbed run did not have.
-func harmBeyond(t *testing.T, namespace, undisturbed string) (harm []string) {
+func harmBeyond(t *testing.T, namespace string, want []change) (harm []string) {
 	got, err := seen.history(namespace)
-	must(t, err)
-	want, err := seen.history(undisturbed)
 	must(t, err)
 	expected := stalls(want)
 	for reason, message := range stalls(got) {

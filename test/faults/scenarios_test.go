@@ -10,6 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	oam "github.com/slipway-dev/slipway/api/oam/v1alpha2"
@@ -50,7 +51,10 @@ var scenarios = []scenario{
 	}},
 	{"abort", size - 1, func(u *user) {
 		u.create(&slipway.ReleasePolicy{ObjectMeta: u.meta(), Spec: slipway.PolicySpec{Selector: metav1.LabelSelector{}}})
-		routed(workload.Partition)(u)
+		// No stable pod may go for one that is not ready. Otherwise the count of deletions would depend on how soon the abort comes.
+		d := u.deployment()
+		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))}
+		u.createRouted(d, routedRollout(u.namespace, workload.Partition))
 	}, func(u *user) {
 		u.setImage("crashes")
 		u.await("the abort", func(w world) bool { return phaseOf(w) == release.Aborted })

@@ -28,6 +28,8 @@ type trial struct {
 	fault *fault
 	// want is the end state. If it is empty, any that the scenario waits for will do.
 	want string
+	// history is kept for an undisturbed run, since the observer forgets it when the API server restarts.
+	history []change
 	// gaps is set if the observer will miss changes.
 	gaps bool
 
@@ -153,6 +155,11 @@ func references(t *testing.T) []*trial {
 		if calm++; states != before {
 			calm = 0
 		}
+	}
+	for _, tr := range trials {
+		var err error
+		tr.history, err = tr.user.history()
+		must(t, err)
 	}
 	undisturbed = trials
 	return trials
