@@ -74,6 +74,8 @@ type deployment struct {
 	pacing pacing
 	// hazards are empty ReplicaSets to delete.
 	hazards []*appsv1.ReplicaSet
+	// unguarded is the stable ReplicaSet while it lacks the annotation that the SetGuard needs, or nil.
+	unguarded *appsv1.ReplicaSet
 	// updated is the ReplicaSet that has the new pods, or nil.
 	updated *appsv1.ReplicaSet
 	view    View
@@ -163,8 +165,9 @@ func (d *deployment) observe(ctx context.Context) error {
 	}
 	v.Paused = owners.Paused
 	v.Surge, v.Unavailable = owners.fenceposts(v.Target.Replicas)
-	d.hazards = d.findHazards(stable)
-	v.Target.Leftovers = len(d.hazards) > 0 || d.looksFinished() || marker == nil && slices.ContainsFunc(d.sets, d.untidy)
+	d.hazards, d.unguarded = d.findHazards(stable), d.unguardedStable(stable)
+	v.Target.Leftovers = len(d.hazards) > 0 || d.unguarded != nil || d.looksFinished() ||
+		marker == nil && slices.ContainsFunc(d.sets, d.untidy)
 	for _, rs := range d.sets {
 		switch group, err := d.groupOf(ctx, rs); {
 		case err != nil:

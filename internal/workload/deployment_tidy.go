@@ -48,7 +48,26 @@ func (d *deployment) looksFinished() bool {
 	return d.saturates(true, replicas(rs.Spec.Replicas)) && rs.Annotations[desiredAnnotation] != "" && len(d.activeSets()) > 1
 }
 
+// unguardedStable returns the stable ReplicaSet if the native controller could empty it without the SetGuard hearing of it.
+// That is so until its first resize, which a step that only adds pods never makes.
+func (d *deployment) unguardedStable(stable *appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	m, active := d.view.Marker, d.activeSets()
+	if m == nil || m.Style != Partition || m.Owner.Kind == PlanKind || len(active) < 2 || !slices.Contains(active, stable) ||
+		stable.Annotations[inProgressAnnotation] != "" {
+		return nil
+	}
+	return stable
+}
+
 func (d *deployment) tidy(ctx context.Context) error {
+	if rs := d.unguarded; rs != nil {
+		p := newPatch(rs)
+		p.set(annotationPath(inProgressAnnotation), d.obj.Annotations[inProgressAnnotation])
+		if err := p.send(ctx, d.clients); err != nil {
+			return fmt.Errorf("annotating ReplicaSet %s: %w", rs.Name, err)
+		}
+		return nil
+	}
 	if d.looksFinished() {
 		return d.resize(ctx, d.current, replicas(d.current.Spec.Replicas))
 	}

@@ -206,3 +206,17 @@ func TestADeploymentWithNoHistoryWakesWhileNoManagerRuns(t *testing.T) {
 	s.awaitOutcome(corev1.ConditionTrue)
 	s.awaitHandedBack("v2")
 }
+
+func TestAStableReplicaSetThatNoStepHasResizedKeepsItsLastPod(t *testing.T) {
+	t.Parallel()
+	s := newApp(t, shared).example("deployment", "replicas: 4", "replicas: 1")
+	s.size = 1
+	s.atFirstStep(pods{"v1": 1, "v2": 1})
+	for _, rs := range s.replicaSets() {
+		if rs.Spec.Template.Spec.Containers[0].Image == "v1" {
+			// The guard treats any other writer as it does the Deployment's controller.
+			must(t, s.Client.Patch(t.Context(), &rs, merge(`{"spec":{"replicas":0}}`)))
+			equal(t, "the stable ReplicaSet's size", *rs.Spec.Replicas, 1)
+		}
+	}
+}

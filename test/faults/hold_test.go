@@ -62,10 +62,8 @@ func (j *judge) followRelease(was, ro *v1beta1.Rollout, image string, c change) 
 	if record == nil {
 		return
 	}
-	failing := phase.Failed() || ro.Status.Analysis.Held()
+	failing := (phase.Failed() || ro.Status.Analysis.Held()) && !retries(ro)
 	switch next := ro.Status.Progress().NextStepIndex; {
-	case failing && ro.Annotations[v1beta1.RetryAnnotation] == record.Revision:
-		r.failed, r.aborted, r.approved = false, false, r.approved || r.promoted
 	case phase == release.Idle:
 		if settled(j.world, image) && r.approved {
 			j.revisions = map[string]*revision{image: r}
@@ -87,6 +85,19 @@ func (j *judge) followRelease(was, ro *v1beta1.Rollout, image string, c change) 
 	}
 	if r.failed && pausedAt(j.world) > 0 {
 		j.breaks(held, c, "%s has failed, and waits for an ordinary approval", image)
+	}
+}
+
+// retries reports whether a Rollout has an order to retry its revision.
+func retries(ro *v1beta1.Rollout) bool {
+	return ro.Status.Release != nil && ro.Annotations[v1beta1.RetryAnnotation] == ro.Status.Release.Revision
+}
+
+// followRetry goes by the workload's image, since a revision with no pods may have no hash in the status.
+func (j *judge) followRetry() {
+	if t := j.target(); t != nil {
+		r := j.revision(t.image)
+		r.failed, r.aborted, r.approved = false, false, r.approved || r.promoted
 	}
 }
 

@@ -194,6 +194,9 @@ func (j *judge) followRollout(was, ro *v1beta1.Rollout, c change) {
 	if was == nil || ro != j.rollout() || ro.Status.Progress() == nil {
 		return
 	}
+	if retries(ro) {
+		j.followRetry()
+	}
 	// A revision that has had neither a pod nor a ReplicaSet cannot be told from the others.
 	image, known := j.images[ro.Status.Progress().PodTemplateHash]
 	if !known {
