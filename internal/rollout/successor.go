@@ -9,6 +9,7 @@ import (
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/release"
@@ -40,6 +41,10 @@ func canHandOver(ro, successor *v1beta1.Rollout) bool {
 // handOver gives a release to the successor as it stands. The write of the successor's status makes it the workload's owner.
 func (r *reconciler) handOver(ctx context.Context, ro, successor *v1beta1.Rollout, now time.Time) error {
 	if err := r.closeHistoryAsLeft(ctx, ro, now); err != nil {
+		return err
+	}
+	// A successor that is deleted before its first reconcile would otherwise vanish, and take the canary Service and Ingress along.
+	if err := r.editMetadata(ctx, successor, func() { controllerutil.AddFinalizer(successor, v1beta1.Finalizer) }); err != nil {
 		return err
 	}
 	if routingOf(ro) != nil && storedTraffic(ro) != nil {

@@ -126,7 +126,7 @@ func (j *judge) beginRestore() {
 		// An abort that has just begun may be in the status alone, which a backup does not bring back.
 		r.step, r.failed = r.furthest, r.failed && !aborting
 	}
-	j.world, j.restoring, j.steady, j.serving = world{}, true, false, false
+	j.world, j.restoring, j.steady, j.serving, j.partsRestored = world{}, true, false, false, 0
 }
 
 func (j *judge) checkHold(before client.Object, c change) {
@@ -142,7 +142,7 @@ func (j *judge) checkHold(before client.Object, c change) {
 	// A restored ReplicaSet or extra Deployment brings its pods, beside any that the release has already made.
 	copies := int32(1)
 	if c.seen.Sub(j.partRestored) < statusLag {
-		copies = 2
+		copies += j.partsRestored
 	}
 	switch obj := c.obj.(type) {
 	case *corev1.Pod:

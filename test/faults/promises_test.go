@@ -56,6 +56,8 @@ type judge struct {
 	stableDown time.Time
 	// partRestored is when a backup last brought back a ReplicaSet or an extra Deployment.
 	partRestored time.Time
+	// partsRestored counts those of the last restore that have an unapproved image.
+	partsRestored int32
 
 	broken map[string]string
 	// past is the history so far.
@@ -150,6 +152,9 @@ func (j *judge) follow(before client.Object, c change) {
 	case *appsv1.ReplicaSet, *appsv1.Deployment:
 		if before == nil && c.obj.GetName() != name && len(c.obj.GetOwnerReferences()) == 0 {
 			j.partRestored = c.seen
+			if rs, isSet := c.obj.(*appsv1.ReplicaSet); !isSet || !j.revision(imageOf(rs.Spec.Template.Spec)).approved {
+				j.partsRestored++
+			}
 		}
 	}
 	if now := targetOf(c.obj); now != nil {
