@@ -70,6 +70,9 @@ func (j *judge) followRelease(was, ro *v1beta1.Rollout, image string, c change) 
 		}
 	case failing:
 		j.followFailure(r, image)
+	case phase == release.Finishing && ro.Status.NeverReady != nil:
+		// A fix skips its steps only if no pod of the stable revision has ever been ready.
+		r.approved = r.approved || j.revision(j.images[ro.Status.Progress().StableRevision]).mostReady == 0
 	case phase != release.Stepping:
 	case next > 0 && next != record.Step+1:
 		r.allow(next)

@@ -54,9 +54,9 @@ type judge struct {
 	outsideEvent, untrueSince time.Time
 	// stableDown is when there last were unapproved pods, and no ready approved one.
 	stableDown time.Time
-	// partRestored is when a backup last brought back a ReplicaSet or an extra Deployment.
+	// partRestored is when a backup last brought back a ReplicaSet, an extra Deployment or a canary Ingress.
 	partRestored time.Time
-	// partsRestored counts those of the last restore that have an unapproved image.
+	// partsRestored counts those of the last restore that bring unapproved pods.
 	partsRestored int32
 
 	broken map[string]string
@@ -149,6 +149,10 @@ func (j *judge) follow(before client.Object, c change) {
 		j.followRollout(was, obj, c)
 	}
 	switch c.obj.(type) {
+	case *networkingv1.Ingress:
+		if before == nil && c.obj.GetName() != name && len(c.obj.GetOwnerReferences()) == 0 {
+			j.partRestored = c.seen
+		}
 	case *appsv1.ReplicaSet, *appsv1.Deployment:
 		if before == nil && c.obj.GetName() != name && len(c.obj.GetOwnerReferences()) == 0 {
 			j.partRestored = c.seen
@@ -243,10 +247,13 @@ func (j *judge) statusIsCurrent() bool {
 }
 
 func (j *judge) checkPods(before client.Object, c change) {
+	if c.seen.Sub(j.partRestored) < statusLag {
+		return
+	}
 	if service := j.unreachable(); service != "" && j.serving {
 		j.breaks(served, c, "Service %s gets requests and has no endpoint", service)
 	}
-	if !j.steady || c.seen.Sub(j.partRestored) < statusLag {
+	if !j.steady {
 		return
 	}
 	floor := j.floor
