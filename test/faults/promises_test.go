@@ -232,7 +232,7 @@ func (j *judge) atRest() bool {
 		return false // a restore has yet to bring the route
 	case t == nil, one[*oam.Application](j.world, name) != nil:
 		return j.readyPods() >= size
-	case t.replicas == 0, !t.ready, j.readyPods() < int(t.replicas):
+	case t.replicas == 0, !t.ready, j.readyPods() < int(t.replicas), j.shrinking():
 		return false
 	case t.GetAnnotations()[workload.HoldAnnotation] == "":
 		return j.pods()[t.image] == int(t.replicas) && len(each[*corev1.Pod](j.world)) == int(t.replicas)

@@ -130,6 +130,15 @@ func (w world) readyPods() (n int) {
 	return n
 }
 
+// shrinking reports whether a ReplicaSet has yet to delete a pod.
+func (w world) shrinking() bool {
+	pods := w.pods()
+	for _, rs := range each[*appsv1.ReplicaSet](w) {
+		pods[imageOf(rs.Spec.Template.Spec)] -= int(*rs.Spec.Replicas)
+	}
+	return one[*appsv1.Deployment](w, name) != nil && slices.ContainsFunc(slices.Collect(maps.Values(pods)), func(n int) bool { return n > 0 })
+}
+
 const weightAnnotation = "nginx.ingress.kubernetes.io/canary-weight"
 
 // weight returns the percentage of requests that the Ingresses send to the canary Service.
