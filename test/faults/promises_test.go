@@ -74,10 +74,11 @@ func brokenPromises(history []change, floor int) map[string]string {
 		before := j.apply(c)
 		j.follow(before, c)
 		j.checkHold(before, c)
+		// The change that brings the pods to rest, such as a scale-down's last deletion, is not yet judged as one at rest.
+		j.checkPods(before, c)
 		if j.atRest() {
 			j.steady, j.serving = true, true
 		}
-		j.checkPods(before, c)
 		until := time.Now()
 		if i+1 < len(history) {
 			until = history[i+1].seen
