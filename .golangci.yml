@@ -78,6 +78,13 @@ linters:
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/taskrunner
             - github.com/slipway-dev/slipway/internal/truncate
+        podconfig:
+          list-mode: lax
+          files: ["**/internal/podconfig/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slipway-dev/slipway/internal/fieldowner
+            - github.com/slipway-dev/slipway/internal/workload
         orphan:
           list-mode: lax
           files: ["**/internal/controller/orphan/**", "!$test"]
@@ -98,6 +105,7 @@ linters:
             - github.com/slipway-dev/slipway/internal/controller/trafficrouting
             - github.com/slipway-dev/slipway/internal/events
             - github.com/slipway-dev/slipway/internal/fieldowner
+            - github.com/slipway-dev/slipway/internal/podconfig
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/rolloutapi
             - github.com/slipway-dev/slipway/internal/timers

@@ -12,7 +12,7 @@ builds:
     ldflags: ["-s -w -X github.com/slipway-dev/slipway/internal/manager.released=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 archives:
-  - files: [LICENSE, README.md, CHANGELOG.md, docs, examples, charts/slipway]
+  - files: [LICENSE, README.md, CHANGELOG.md, docs, examples, charts/slipway, helm-plugin]
     format_overrides:
       - {goos: windows, formats: [zip]}
 checksum:

@@ -19,7 +19,8 @@ spec:
       openAPIV3Schema:
         description: |-
           RolloutHistory records one release or rollback of a Rollout.
-          Slipway creates the object when the release starts, fills it in when the release ends, and does not change it afterwards.
+          Slipway creates the object when the release starts, and fills it in when the release ends.
+          Afterwards, only a rollback that takes the release back changes the object.
         properties:
           apiVersion:
             description: |-
@@ -687,7 +688,7 @@ spec:
                   properties:
                     action:
                       description: 'action is the command that the user gave: Approve,
-                        Jump, Abort, Retry, Overrule or Skip.'
+                        Jump, Abort, Rollback, Retry, Overrule or Skip.'
                       type: string
                     step:
                       description: step is the number of the step, from 1, that the
@@ -718,7 +719,8 @@ spec:
                 description: |-
                   outcome is how the release ended.
                   It is Succeeded, RolledBack (this object records a rollback), Replaced (a newer revision or a rollback interrupted
-                  the release), or Left (Slipway returned control to the user before the last step).
+                  the release), Left (Slipway returned control to the user before the last step),
+                  or Failed (the release had succeeded, and a rollback has taken it back since).
                 type: string
               phase:
                 description: phase is empty while the release is running, and "completed"

@@ -423,6 +423,7 @@ spec:
             - strategy
             type: object
           status:
+            default: {}
             description: |-
               status reports the progress of the current or last release.
               Users also write to the status subresource, to approve a step or to jump to another step.
@@ -1150,7 +1151,7 @@ spec:
                   properties:
                     action:
                       description: 'action is the command that the user gave: Approve,
-                        Jump, Abort, Retry, Overrule or Skip.'
+                        Jump, Abort, Rollback, Retry, Overrule or Skip.'
                       type: string
                     step:
                       description: step is the number of the step, from 1, that the
@@ -1189,10 +1190,29 @@ spec:
                     type: string
                 type: object
               observedGeneration:
-                description: observedGeneration is the metadata.generation of the
-                  Rollout that this status describes.
+                default: -1
+                description: |-
+                  observedGeneration is the metadata.generation of the Rollout that this status describes.
+                  It is -1 while the status is known to be out of date: for a new Rollout, and while pendingWrite is set.
                 format: int64
                 type: integer
+              pendingWrite:
+                description: |-
+                  pendingWrite is set from the moment that the workload's pod template is about to change until this status describes the change.
+                  Only Slipway writes this field.
+                properties:
+                  resourceVersion:
+                    description: resourceVersion is the workload's metadata.resourceVersion
+                      before the change.
+                    type: string
+                  time:
+                    description: time is when the webhook allowed the change.
+                    format: date-time
+                    type: string
+                required:
+                - resourceVersion
+                - time
+                type: object
               phase:
                 description: |-
                   phase is the overall state of the Rollout: Initial, Healthy, Progressing, Disabling, Disabled or Terminating.
@@ -1211,8 +1231,8 @@ spec:
                     type: integer
                   backward:
                     description: |-
-                      backward is true if the release is a rollback that goes through the steps, as the
-                      annotation rollouts.kruise.io/rollback-in-batch requests.
+                      backward is true if the release is a rollback that goes through the steps, as the annotation rollouts.kruise.io/rollback-in-batch
+                      requests, or a return to an earlier revision that a ReleasePolicy's rollbackWindow lets through.
                     type: boolean
                   cause:
                     description: cause says why the release was aborted, or why Slipway
@@ -1594,6 +1614,114 @@ spec:
                 description: |-
                   requestedBy is the user who wrote an approval or a jump to this status, until the controller has processed that request.
                   Slipway's admission webhook sets the value.
+                type: string
+              restart:
+                description: restart reports the progress of the current or last restart
+                  of the workload's pods. Only Slipway writes this field.
+                properties:
+                  createdUntil:
+                    description: createdUntil is the creation time of the newest pod
+                      when the restart began. Pods that were created later are not
+                      replaced.
+                    format: date-time
+                    type: string
+                  outcome:
+                    description: outcome is empty while the restart is running, and
+                      then Completed or Cancelled.
+                    type: string
+                  remaining:
+                    description: remaining is how many pods have yet to be replaced.
+                    format: int32
+                    type: integer
+                  request:
+                    description: request is the value of the annotation slipway.dev/restart
+                      that asked for the restart.
+                    type: string
+                  skipped:
+                    description: skipped says how many pods cannot be replaced with
+                      pods of the same revision, and why. The restart leaves those
+                      pods alone.
+                    type: string
+                required:
+                - request
+                type: object
+              revisions:
+                description: |-
+                  revisions lists up to 11 revisions that have been stable, the latest first. A rollback returns to one of them.
+                  Only Slipway writes this field.
+                items:
+                  description: Revision describes a pod template that has been the
+                    workload's stable revision.
+                  properties:
+                    config:
+                      description: config lists the ConfigMaps and Secrets that the
+                        template refers to.
+                      items:
+                        description: ConfigReference names a ConfigMap or a Secret
+                          that a pod template refers to.
+                        properties:
+                          digest:
+                            description: digest is a hash of the data that a ConfigMap
+                              had when the revision was released. A Secret has none.
+                            type: string
+                          kind:
+                            description: kind is ConfigMap or Secret.
+                            type: string
+                          name:
+                            description: name is the name of the object, which is
+                              in the Rollout's namespace.
+                            type: string
+                          optional:
+                            description: optional is true if the pods can start without
+                              the object.
+                            type: boolean
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    history:
+                      description: history is the name of the RolloutHistory of the
+                        release that made the revision stable, if there was such a
+                        release.
+                      type: string
+                    images:
+                      description: images lists the images of the template's containers.
+                      items:
+                        type: string
+                      type: array
+                    podTemplateHash:
+                      description: podTemplateHash is the value of the revision label
+                        (pod-template-hash or controller-revision-hash) on the revision's
+                        pods.
+                      type: string
+                    revision:
+                      description: revision is a hash of the pod template.
+                      type: string
+                    stableUntil:
+                      description: stableUntil is when another revision took over.
+                        It is unset for the revision that is stable now.
+                      format: date-time
+                      type: string
+                    state:
+                      description: state is Good, Reverted (a user left the revision
+                        by applying an earlier template) or Failed (it was rolled
+                        back or aborted).
+                      type: string
+                  required:
+                  - podTemplateHash
+                  - revision
+                  - state
+                  type: object
+                type: array
+              rollbackRefusal:
+                description: |-
+                  rollbackRefusal says why Slipway refused the latest request for a rollback.
+                  It is cleared when a rollback is accepted or a release starts.
+                type: string
+              workloadUID:
+                description: workloadUID is the metadata.uid of the workload that
+                  revisions describes. Only Slipway writes this field.
                 type: string
             type: object
         required:
@@ -2481,6 +2609,7 @@ spec:
             - workloadRef
             type: object
           status:
+            default: {}
             description: |-
               status reports the progress of the current or last release.
               Users also write to the status subresource, to approve a step or to jump to another step.
@@ -3208,7 +3337,7 @@ spec:
                   properties:
                     action:
                       description: 'action is the command that the user gave: Approve,
-                        Jump, Abort, Retry, Overrule or Skip.'
+                        Jump, Abort, Rollback, Retry, Overrule or Skip.'
                       type: string
                     step:
                       description: step is the number of the step, from 1, that the
@@ -3247,10 +3376,29 @@ spec:
                     type: string
                 type: object
               observedGeneration:
-                description: observedGeneration is the metadata.generation of the
-                  Rollout that this status describes.
+                default: -1
+                description: |-
+                  observedGeneration is the metadata.generation of the Rollout that this status describes.
+                  It is -1 while the status is known to be out of date: for a new Rollout, and while pendingWrite is set.
                 format: int64
                 type: integer
+              pendingWrite:
+                description: |-
+                  pendingWrite is set from the moment that the workload's pod template is about to change until this status describes the change.
+                  Only Slipway writes this field.
+                properties:
+                  resourceVersion:
+                    description: resourceVersion is the workload's metadata.resourceVersion
+                      before the change.
+                    type: string
+                  time:
+                    description: time is when the webhook allowed the change.
+                    format: date-time
+                    type: string
+                required:
+                - resourceVersion
+                - time
+                type: object
               phase:
                 description: |-
                   phase is the overall state of the Rollout: Initial, Healthy, Progressing, Disabling, Disabled or Terminating.
@@ -3269,8 +3417,8 @@ spec:
                     type: integer
                   backward:
                     description: |-
-                      backward is true if the release is a rollback that goes through the steps, as the
-                      annotation rollouts.kruise.io/rollback-in-batch requests.
+                      backward is true if the release is a rollback that goes through the steps, as the annotation rollouts.kruise.io/rollback-in-batch
+                      requests, or a return to an earlier revision that a ReleasePolicy's rollbackWindow lets through.
                     type: boolean
                   cause:
                     description: cause says why the release was aborted, or why Slipway
@@ -3652,6 +3800,114 @@ spec:
                 description: |-
                   requestedBy is the user who wrote an approval or a jump to this status, until the controller has processed that request.
                   Slipway's admission webhook sets the value.
+                type: string
+              restart:
+                description: restart reports the progress of the current or last restart
+                  of the workload's pods. Only Slipway writes this field.
+                properties:
+                  createdUntil:
+                    description: createdUntil is the creation time of the newest pod
+                      when the restart began. Pods that were created later are not
+                      replaced.
+                    format: date-time
+                    type: string
+                  outcome:
+                    description: outcome is empty while the restart is running, and
+                      then Completed or Cancelled.
+                    type: string
+                  remaining:
+                    description: remaining is how many pods have yet to be replaced.
+                    format: int32
+                    type: integer
+                  request:
+                    description: request is the value of the annotation slipway.dev/restart
+                      that asked for the restart.
+                    type: string
+                  skipped:
+                    description: skipped says how many pods cannot be replaced with
+                      pods of the same revision, and why. The restart leaves those
+                      pods alone.
+                    type: string
+                required:
+                - request
+                type: object
+              revisions:
+                description: |-
+                  revisions lists up to 11 revisions that have been stable, the latest first. A rollback returns to one of them.
+                  Only Slipway writes this field.
+                items:
+                  description: Revision describes a pod template that has been the
+                    workload's stable revision.
+                  properties:
+                    config:
+                      description: config lists the ConfigMaps and Secrets that the
+                        template refers to.
+                      items:
+                        description: ConfigReference names a ConfigMap or a Secret
+                          that a pod template refers to.
+                        properties:
+                          digest:
+                            description: digest is a hash of the data that a ConfigMap
+                              had when the revision was released. A Secret has none.
+                            type: string
+                          kind:
+                            description: kind is ConfigMap or Secret.
+                            type: string
+                          name:
+                            description: name is the name of the object, which is
+                              in the Rollout's namespace.
+                            type: string
+                          optional:
+                            description: optional is true if the pods can start without
+                              the object.
+                            type: boolean
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    history:
+                      description: history is the name of the RolloutHistory of the
+                        release that made the revision stable, if there was such a
+                        release.
+                      type: string
+                    images:
+                      description: images lists the images of the template's containers.
+                      items:
+                        type: string
+                      type: array
+                    podTemplateHash:
+                      description: podTemplateHash is the value of the revision label
+                        (pod-template-hash or controller-revision-hash) on the revision's
+                        pods.
+                      type: string
+                    revision:
+                      description: revision is a hash of the pod template.
+                      type: string
+                    stableUntil:
+                      description: stableUntil is when another revision took over.
+                        It is unset for the revision that is stable now.
+                      format: date-time
+                      type: string
+                    state:
+                      description: state is Good, Reverted (a user left the revision
+                        by applying an earlier template) or Failed (it was rolled
+                        back or aborted).
+                      type: string
+                  required:
+                  - podTemplateHash
+                  - revision
+                  - state
+                  type: object
+                type: array
+              rollbackRefusal:
+                description: |-
+                  rollbackRefusal says why Slipway refused the latest request for a rollback.
+                  It is cleared when a rollback is accepted or a release starts.
+                type: string
+              workloadUID:
+                description: workloadUID is the metadata.uid of the workload that
+                  revisions describes. Only Slipway writes this field.
                 type: string
             type: object
         required:

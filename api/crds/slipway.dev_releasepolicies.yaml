@@ -502,6 +502,27 @@ spec:
                     pattern: ^([0-9]{1,5}[hms]){1,3}$
                     type: string
                 type: object
+              rollbackWindow:
+                description: |-
+                  rollbackWindow lets a pod template that ran well recently return without steps, checks or windows.
+                  If several of a Rollout's policies have this field, the template must be within all of their limits.
+                properties:
+                  duration:
+                    description: duration is how long a revision counts after another
+                      revision has replaced it. If it is omitted, there is no time
+                      limit.
+                    pattern: ^([0-9]{1,5}[hms]){1,3}$
+                    type: string
+                  revisions:
+                    description: revisions is how many of the good revisions before
+                      the stable one count, from 1 to 10.
+                    format: int32
+                    maximum: 10
+                    minimum: 1
+                    type: integer
+                required:
+                - revisions
+                type: object
               selector:
                 description: |-
                   selector selects Rollouts in the policy's namespace by their labels; {} selects all of them.
@@ -553,7 +574,7 @@ spec:
               windows:
                 description: |-
                   windows lists up to 16 weekly time windows; a step can start or end only while one of them is open.
-                  Without windows, steps run at any time. Windows never delay a rollback.
+                  Without windows, steps run at any time. Windows never delay a rollback, or a return to the last good revision.
                 items:
                   description: Window is a weekly time window, in the local time of
                     a time zone, during which a step can start or end.

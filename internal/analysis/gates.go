@@ -151,7 +151,7 @@ func (e *evaluator) closedWindowsReason() string {
 	for _, p := range e.policies {
 		next := p.windows.NextChange(e.now)
 		e.requeueAt(next)
-		if reason == "" && !p.windows.IsOpen(e.now) {
+		if reason == "" && !e.subject.IgnoresWindows && !p.windows.IsOpen(e.now) {
 			reason = fmt.Sprintf("the windows of policy %s are closed until %s", p.Name, next.UTC().Format("Mon "+time.RFC3339))
 		}
 	}

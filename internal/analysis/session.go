@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -36,6 +37,22 @@ func NewSession(policies []*v1alpha1.ReleasePolicy, stored *v1alpha1.Analysis) S
 // Applies reports whether a ReleasePolicy selects the release, or the stored analysis has a failure.
 // If it is false, the release never has to wait for the analysis.
 func (s Session) Applies() bool { return s.applies }
+
+// IsInRollbackWindow reports whether the policies let an earlier good revision return without steps. position counts the good revisions
+// before the stable one, from 1, and age is the time since the revision was last stable.
+// At least one policy must have a rollbackWindow, and the revision must be within every one of them.
+func (s Session) IsInRollbackWindow(position int, age time.Duration) bool {
+	hasWindow := false
+	for _, p := range s.input.policies {
+		if limits := p.Spec.RollbackWindow; limits != nil {
+			if position > int(limits.Revisions) || age > limits.Duration.OrDefault(math.MaxInt64) {
+				return false
+			}
+			hasWindow = true
+		}
+	}
+	return hasWindow
+}
 
 // NeedsTemplates reports whether Manager.ResolveTemplates must be called before the release is evaluated at a point.
 // A release that is aborted or over needs no templates, so reading them never delays an abort.

@@ -47,6 +47,9 @@ type Subject struct {
 	// That time does not count toward the progressDeadline.
 	Paused bool
 
+	// IgnoresWindows is true if the release returns to the last good revision, which no closed time window may delay.
+	IgnoresWindows bool
+
 	// Retry is the user's command to discard the measurements and start again. It has an effect only if a failure has paused the release.
 	Retry bool
 	// Overrule is the user's command to let the current step continue regardless of checks and pod health.

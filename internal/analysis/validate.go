@@ -28,6 +28,9 @@ func validatePolicy(spec v1alpha1.PolicySpec) field.ErrorList {
 		source.ValidateDuration(spec.ProgressDeadline, time.Second, 30*day, specPath.Child("progressDeadline")),
 		source.ValidateDuration(spec.PodHealth.Grace, 0, day, specPath.Child("podHealth", "grace")),
 	)
+	if limits := spec.RollbackWindow; limits != nil {
+		errs = append(errs, source.ValidateDuration(limits.Duration, time.Second, 365*day, specPath.Child("rollbackWindow", "duration"))...)
+	}
 	if spec.Prometheus != nil {
 		errs = append(errs, source.ValidateEndpoint(*spec.Prometheus, specPath.Child("prometheus"))...)
 	}

@@ -11,9 +11,7 @@ func abortCommand(c *cluster) *cobra.Command {
 		Use:   "abort NAME",
 		Short: "Stop a release and revert its pods to the stable revision",
 		Long: `Stop a release and revert its pods to the stable revision, which is the version that ran before the release.
-If the workload's kind cannot revert pods, the release only stops.
-
-The workload's spec keeps the new pod template, but Slipway keeps that template from being rolled out until you run
+The workload keeps the new pod template, but Slipway keeps that template from being rolled out until you run
 "slipway retry" or apply a different template.`,
 	}
 	return c.withRolloutArg(cmd, func(cmd *cobra.Command, kube rolloutClient) error {

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"gomodules.xyz/jsonpatch/v2"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,9 +42,9 @@ func runPromote(cmd *cobra.Command, kube rolloutClient) error {
 	// Slipway's admission webhook takes any new value of the annotation as a request to skip. The current time is always a new value.
 	var hadAnnotation bool
 	pointer := "/metadata/annotations/" + strings.ReplaceAll(workload.SkipAnnotation, "/", "~1")
-	obj, err := kube.setWorkloadField(ctx, ro, pointer, func(obj client.Object) (json.RawMessage, error) {
+	obj, err := kube.patchWorkload(ctx, ro, func(obj client.Object) ([]jsonpatch.Operation, error) {
 		hadAnnotation = obj.GetAnnotations()[workload.SkipAnnotation] != ""
-		return json.Marshal(time.Now().UTC().Format(time.RFC3339Nano))
+		return []jsonpatch.Operation{jsonpatch.NewOperation("add", pointer, time.Now().UTC().Format(time.RFC3339Nano))}, nil
 	})
 	if err != nil {
 		return err

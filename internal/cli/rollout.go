@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
@@ -99,7 +100,7 @@ func (c rolloutClient) getSyncedRollout(cmd *cobra.Command) (*v1beta1.Rollout, e
 	if err != nil {
 		return nil, err
 	}
-	workloadGeneration := c.readWorkloadGeneration(cmd, ro)
+	stored := c.readWorkloadMetadata(cmd, ro)
 
 	deadline := time.Now().Add(statusSyncTimeout)
 	for {
@@ -107,7 +108,7 @@ func (c rolloutClient) getSyncedRollout(cmd *cobra.Command) (*v1beta1.Rollout, e
 		if err != nil {
 			return nil, err
 		}
-		if isStatusSynced(ro, workloadGeneration) {
+		if isStatusSynced(ro, stored) {
 			return ro, nil
 		}
 		if time.Now().After(deadline) {
@@ -118,25 +119,28 @@ func (c rolloutClient) getSyncedRollout(cmd *cobra.Command) (*v1beta1.Rollout, e
 	}
 }
 
-// readWorkloadGeneration returns the generation of the Rollout's workload, or 0 if the workload cannot be read.
+// readWorkloadMetadata returns the metadata of the Rollout's workload, which is empty if the workload cannot be read.
 // It returns no error, because "slipway abort" must work even if the workload cannot be read. It prints a warning instead, unless the
 // workload does not exist, its kind is unknown, or the user may not read it.
-func (c rolloutClient) readWorkloadGeneration(cmd *cobra.Command, ro *v1beta1.Rollout) int64 {
+func (c rolloutClient) readWorkloadMetadata(cmd *cobra.Command, ro *v1beta1.Rollout) metav1.Object {
 	_, obj, err := c.getWorkload(cmd.Context(), ro)
 	if err == nil {
-		return obj.GetGeneration()
+		return obj
 	}
 	_, unsupportedKind := errors.AsType[rolloutctl.RefusedError](err)
 	expected := unsupportedKind || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err)
 	if !expected {
 		cmd.PrintErrln("warning: the status may lag behind the workload, which could not be read: " + oneLine(err.Error()))
 	}
-	return 0
+	return &metav1.ObjectMeta{}
 }
 
-// isStatusSynced reports whether a manager has observed the Rollout's current spec and the given generation of the workload.
-func isStatusSynced(ro *v1beta1.Rollout, workloadGeneration int64) bool {
-	if ro.Status.ObservedGeneration != ro.Generation {
+// isStatusSynced reports whether a manager has observed the Rollout's current spec and the given version of the workload.
+func isStatusSynced(ro *v1beta1.Rollout, stored metav1.Object) bool {
+	// A pending write that the workload does not have is not an earlier one. The API server may have refused it.
+	pending := ro.Status.PendingWrite
+	isWriteMissing := pending != nil && pending.ResourceVersion == stored.GetResourceVersion()
+	if ro.Status.ObservedGeneration != ro.Generation && !isWriteMissing {
 		return false
 	}
 	// While the Stalled condition has one of these reasons, the controller may never update observedWorkloadGeneration, so do not wait.
@@ -145,5 +149,5 @@ func isStatusSynced(ro *v1beta1.Rollout, workloadGeneration int64) bool {
 		return true
 	}
 	progress := cmp.Or(ro.Status.Progress(), &v1beta1.CanaryStatus{})
-	return progress.ObservedWorkloadGeneration >= workloadGeneration
+	return progress.ObservedWorkloadGeneration >= stored.GetGeneration()
 }

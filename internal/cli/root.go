@@ -78,9 +78,9 @@ func newRootCommand(programName string, managerTimers timers.Timers) *cobra.Comm
 		listCommand(c), statusCommand(c), historyCommand(c), waitCommand(c), dashboardCommand(c),
 		// Controlling releases.
 		approveCommand(c), promoteCommand(c), pauseCommand(c), resumeCommand(c),
-		abortCommand(c), retryCommand(c), undoCommand(c), releaseHoldCommand(c),
+		abortCommand(c), rollbackCommand(c), retryCommand(c), undoCommand(c), restartCommand(c), releaseHoldCommand(c),
 		// Writing manifests.
-		initCommand(c), lintCommand(), planCommand(), convertCommand(),
+		initCommand(c), lintCommand(), planCommand(), convertCommand(), postRenderCommand(),
 		// Budgets, Applications and cluster upgrades.
 		budgetCommand(c), appCommand(c), upgradeCommand(c), nodeAgentCommand(),
 	)

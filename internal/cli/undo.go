@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"gomodules.xyz/jsonpatch/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
@@ -18,31 +21,34 @@ func undoCommand(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo NAME",
 		Short: "Restore the workload's previous pod template",
-		Long: `Restore the previous pod template in the workload of a Rollout. During a release, this rolls back to the stable
-revision without steps. After a release has finished, it starts a new release of the previous template.
+		Long: `Restore the previous pod template in the workload of a Rollout. During a release and after an abort, this rolls back to
+the stable revision without steps. Otherwise it starts a release of the revision before, which has steps unless a
+ReleasePolicy's rollbackWindow lets it through. To go back at once, use "slipway rollback".
 
-If a GitOps tool manages the workload, its next sync overwrites this change. Revert the commit, or use "slipway abort".`,
+If a GitOps tool manages the workload, its next sync overwrites this change. Revert the commit, or use "slipway rollback".`,
 	}
-	return c.withRolloutArg(cmd, runUndo)
+	to := cmd.Flags().String("to", "", `The revision whose template to restore, as "slipway history" lists it`)
+	return c.withRolloutArg(cmd, func(cmd *cobra.Command, kube rolloutClient) error { return runUndo(cmd, kube, *to) })
 }
 
-func runUndo(cmd *cobra.Command, kube rolloutClient) error {
+func runUndo(cmd *cobra.Command, kube rolloutClient, to string) error {
 	ctx := cmd.Context()
 	ro, err := kube.getSyncedRollout(cmd)
 	if err != nil {
 		return err
 	}
-	if !hasReleaseToUndo(ro) {
+	if rolloutctl.Revision(ro) == "" || to == "" && rolloutctl.Phase(ro) == release.PhaseReverting {
 		return rolloutctl.Refuse(ro, "has no release to undo")
 	}
 
-	stableRevision := ro.Status.Progress().StableRevision
-	obj, err := kube.setWorkloadField(ctx, ro, "/spec/template", func(obj client.Object) (json.RawMessage, error) {
-		template, err := workload.StableTemplate(ctx, kube, allWorkloadKinds.Driver(rolloutapi.WorkloadKind(ro)), obj, stableRevision)
-		if err == nil && template == nil {
-			return nil, fmt.Errorf("the workload's history no longer has revision %s: apply its manifest again", stableRevision)
-		}
-		return template, err
+	var hash string
+	var hasSteps bool
+	obj, err := kube.patchWorkload(ctx, ro, func(obj client.Object) ([]jsonpatch.Operation, error) {
+		var template json.RawMessage
+		var err error
+		hash, template, err = kube.findUndoTemplate(ctx, ro, obj, to)
+		hasSteps = !workload.IsHeld(obj) || hash != ro.Status.Progress().StableRevision
+		return workload.ReplaceTemplate(obj, template), err
 	})
 	if err != nil {
 		return err
@@ -50,16 +56,53 @@ func runUndo(cmd *cobra.Command, kube rolloutClient) error {
 	if err := kube.removeFieldOwnership(ctx, obj); err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "rollout/%s: going back to the pods of %s\n", ro.Name, stableRevision)
-	return nil
+
+	fmt.Fprintf(cmd.OutOrStdout(), "rollout/%s: going back to the pods of %s\n", ro.Name, hash)
+	if !hasSteps {
+		return nil
+	}
+	ro, err = kube.getSyncedRollout(cmd)
+	if err == nil && rolloutctl.Phase(ro) == release.PhaseStepping {
+		cmd.PrintErrf("That is a release with steps (%s). To skip them, run slipway promote %s.\n", oneLine(ro.Status.Message), ro.Name)
+	}
+	return err
 }
 
-// hasReleaseToUndo reports whether there is an earlier revision to return to.
-// It is false while a rollback is in progress, and between releases if the status names no revision other than the current one.
-func hasReleaseToUndo(ro *v1beta1.Rollout) bool {
-	progress, phase := ro.Status.Progress(), rolloutctl.Phase(ro)
-	if progress == nil || phase == release.PhaseReverting {
-		return false
+// findUndoTemplate returns the template that an undo restores, and the revision label of its pods.
+// Unless to names a revision, that is the stable template of a held workload, and otherwise the latest earlier one that has not failed.
+func (c rolloutClient) findUndoTemplate(
+	ctx context.Context, ro *v1beta1.Rollout, obj client.Object, to string,
+) (hash string, template json.RawMessage, err error) {
+	hold, err := workload.ReadHoldState(obj)
+	if err != nil {
+		return "", nil, err
 	}
-	return phase != release.PhaseIdle || progress.StableRevision != progress.PodTemplateHash
+	if hold != nil && to == "" {
+		template, err = hold.Stable.RawTemplate()
+		return ro.Status.Progress().StableRevision, template, err
+	}
+
+	if to == "" {
+		i := slices.IndexFunc(ro.Status.Revisions, func(r v1beta1.Revision) bool {
+			return r.State != v1beta1.RevisionFailed && r.Revision != rolloutctl.Revision(ro)
+		})
+		if i < 0 {
+			return "", nil, rolloutctl.Refuse(ro, "has no release to undo")
+		}
+		to = ro.Status.Revisions[i].Revision
+	}
+	target, err := rolloutapi.FindRevision(ro.Status.Revisions, to)
+	if err != nil {
+		return "", nil, rolloutctl.RefusedError{Name: ro.Name, Reason: err.Error()}
+	}
+	if target.Revision == rolloutctl.Revision(ro) {
+		return "", nil, rolloutctl.Refuse(ro, "already has the template of revision "+target.Revision)
+	}
+
+	templates := workload.SavedTemplates{Driver: allWorkloadKinds.Driver(rolloutapi.WorkloadKind(ro)), Workload: obj}
+	template, err = templates.Load(ctx, c, target.Revision, target.PodTemplateHash)
+	if err == nil && template == nil {
+		err = fmt.Errorf("the template of revision %s is no longer stored: apply its manifest again", target.Revision)
+	}
+	return target.PodTemplateHash, template, err
 }

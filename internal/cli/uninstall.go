@@ -202,7 +202,7 @@ func finishReleases(
 // rollBackWithoutSteps runs "slipway undo", and then "slipway promote" if the Rollout is still running steps.
 // Steps still run if the Rollout has the annotation rollback-in-batch, or if the template being released was already the stable template.
 func rollBackWithoutSteps(cmd *cobra.Command, kube rolloutClient) error {
-	if err := runUndo(cmd, kube); err != nil {
+	if err := runUndo(cmd, kube, ""); err != nil {
 		return err
 	}
 	ro, err := kube.getSyncedRollout(cmd)

@@ -14,14 +14,17 @@ import (
 	"github.com/slipway-dev/slipway/internal/rolloutctl"
 )
 
-// The exit codes of "slipway wait". It exits with 0 on success and with 1 on any other error.
+// The exit codes of the commands that wait, such as "slipway wait". Each exits with 0 on success and with 1 on any other error.
 const (
 	exitReleaseFailed = 2
 	exitTimedOut      = 3
 )
 
-// waitPollInterval is how often "slipway wait" reads the Rollout and its workload.
-const waitPollInterval = 500 * time.Millisecond
+// A command that waits reads the Rollout often at first, so that it reports a quick result at once, and then less and less often.
+const (
+	minWaitPollInterval = 50 * time.Millisecond
+	maxWaitPollInterval = 500 * time.Millisecond
+)
 
 func waitCommand(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
@@ -36,50 +39,71 @@ Exit codes:
   3  The timeout expired.`,
 		Example: "  kubectl apply -f web.yaml && slipway wait web --timeout 30m",
 	}
-	timeout := cmd.Flags().Duration("timeout", time.Hour, "How long to wait; 0 checks once and exits")
+	timeout := addTimeoutFlag(cmd)
 	revision := cmd.Flags().String("revision", "",
 		`The revision to wait for, as "slipway status" shows it (default: the workload's current revision)`)
 	return c.withRolloutArg(cmd, func(cmd *cobra.Command, kube rolloutClient) error { return runWait(cmd, kube, *revision, *timeout) })
 }
 
-// runWait polls until the release of a revision has finished or failed, or the timeout expires.
-// If revision is empty, it waits for the revision that the workload's pod template has at the first poll.
-func runWait(cmd *cobra.Command, kube rolloutClient, revision string, timeout time.Duration) error {
+func addTimeoutFlag(cmd *cobra.Command) *time.Duration {
+	return cmd.Flags().Duration("timeout", time.Hour, "How long to wait; 0 checks once and exits")
+}
+
+func validateTimeout(timeout time.Duration) error {
 	if timeout < 0 {
 		return fmt.Errorf("--timeout is %s: use a duration of 0 or more, such as 30m", timeout)
 	}
-	ctx := cmd.Context()
-	deadline := time.Now().Add(timeout)
+	return nil
+}
 
+// runWait polls until the release of a revision has finished or failed, or the timeout expires.
+// If revision is empty, it waits for the revision that the workload's pod template has at the first poll.
+func runWait(cmd *cobra.Command, kube rolloutClient, revision string, timeout time.Duration) error {
+	if err := validateTimeout(timeout); err != nil {
+		return err
+	}
+	return waitForVerdict(cmd, timeout, "released", func(ctx context.Context) (string, rolloutctl.Verdict, error) {
+		ro, workloadStatus, err := kube.observeRelease(ctx)
+		revision = cmp.Or(revision, workloadStatus.Revision)
+		subject := fmt.Sprintf("rollout/%s: revision %s", kube.rolloutKey.Name, revision)
+		if err != nil {
+			return subject, rolloutctl.Verdict{}, err
+		}
+		return subject, rolloutctl.EvaluateRelease(ro, workloadStatus, revision), nil
+	})
+}
+
+// waitForVerdict calls poll until its verdict is final or the timeout expires, and turns the result into output and an exit code.
+// subject starts the sentence that reports the result. goal ends the sentence that reports a timeout, as in "is not released".
+func waitForVerdict(
+	cmd *cobra.Command, timeout time.Duration, goal string, poll func(context.Context) (subject string, _ rolloutctl.Verdict, _ error),
+) error {
+	ctx, began := cmd.Context(), time.Now()
 	var lastMessage string
 	for firstPoll := true; ; firstPoll = false {
-		var verdict rolloutctl.Verdict
-		ro, workloadStatus, err := kube.observeRelease(ctx)
-		switch {
-		case err == nil:
-			revision = cmp.Or(revision, workloadStatus.Revision)
-			verdict = rolloutctl.EvaluateRelease(ro, workloadStatus, revision)
-		case firstPoll || isPermanentError(err) || time.Now().After(deadline) || ctx.Err() != nil:
-			return err
-		default:
+		subject, verdict, err := poll(ctx)
+		isExpired := time.Since(began) > timeout
+		if err != nil {
+			if firstPoll || isPermanentError(err) || isExpired || ctx.Err() != nil {
+				return err
+			}
 			// Keep polling after a temporary error, so that the wait survives a restart of the API server.
 			verdict = rolloutctl.Verdict{State: rolloutctl.ReleaseRunning, Message: err.Error()}
 		}
 
-		subject := fmt.Sprintf("rollout/%s: revision %s", kube.rolloutKey.Name, revision)
 		switch {
 		case verdict.State == rolloutctl.ReleaseFailed:
 			return exitError{error: fmt.Errorf("%s %s", subject, verdict.Message), code: exitReleaseFailed}
 		case verdict.State == rolloutctl.ReleaseFinished:
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), subject, verdict.Message)
 			return err
-		case time.Now().After(deadline):
-			return exitError{error: fmt.Errorf("%s is not released after %s: %s", subject, timeout, verdict.Message), code: exitTimedOut}
+		case isExpired:
+			return exitError{error: fmt.Errorf("%s is not %s after %s: %s", subject, goal, timeout, verdict.Message), code: exitTimedOut}
 		case verdict.Message != lastMessage:
 			lastMessage = verdict.Message
 			cmd.PrintErrln(oneLine(verdict.Message))
 		}
-		time.Sleep(waitPollInterval)
+		time.Sleep(min(minWaitPollInterval+time.Since(began)/50, maxWaitPollInterval))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,11 +70,10 @@ func (c *apiClient) getWorkload(ctx context.Context, ro *v1beta1.Rollout) (workl
 	return driver, obj, c.Get(ctx, client.ObjectKey{Namespace: ro.Namespace, Name: ref.Name}, obj)
 }
 
-// setWorkloadField sets the field at a JSON pointer in a Rollout's workload, and returns the patched workload. newValue computes the
-// field's value from the live workload.
-// It returns an error if the workload's pod template is not the revision that the Rollout's status describes.
-func (c *apiClient) setWorkloadField(
-	ctx context.Context, ro *v1beta1.Rollout, pointer string, newValue func(client.Object) (json.RawMessage, error),
+// patchWorkload sends a JSON patch to a Rollout's workload, and returns the patched workload. buildPatch computes the patch from the live
+// workload. patchWorkload returns an error if the workload's pod template is not the revision that the Rollout's status describes.
+func (c *apiClient) patchWorkload(
+	ctx context.Context, ro *v1beta1.Rollout, buildPatch func(client.Object) ([]jsonpatch.Operation, error),
 ) (client.Object, error) {
 	var patched client.Object
 	// The API server returns Invalid when the patch's test of the generation fails.
@@ -90,22 +90,19 @@ func (c *apiClient) setWorkloadField(
 			return rolloutctl.Refuse(ro, "has a status that does not describe the workload's current template: check it and try again")
 		}
 
-		value, err := newValue(obj)
+		operations, err := buildPatch(obj)
 		if err != nil {
 			return err
 		}
 		patched = obj
-		return c.setFieldIfSpecUnchanged(ctx, obj, pointer, value)
+		return c.patchIfSpecUnchanged(ctx, obj, operations)
 	})
 	return patched, err
 }
 
-// setFieldIfSpecUnchanged sets one field with a JSON patch, which fails if the live object's generation differs from that of obj.
-func (c *apiClient) setFieldIfSpecUnchanged(ctx context.Context, obj client.Object, pointer string, value json.RawMessage) error {
-	patch, err := json.Marshal([]jsonpatch.Operation{
-		jsonpatch.NewOperation("test", "/metadata/generation", obj.GetGeneration()),
-		jsonpatch.NewOperation("add", pointer, value),
-	})
+// patchIfSpecUnchanged sends a JSON patch, which fails if the live object's generation differs from that of obj.
+func (c *apiClient) patchIfSpecUnchanged(ctx context.Context, obj client.Object, operations []jsonpatch.Operation) error {
+	patch, err := json.Marshal(slices.Insert(operations, 0, jsonpatch.NewOperation("test", "/metadata/generation", obj.GetGeneration())))
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 const maxCommandBytes = 4096
 
 // supportedActions are the actions that the dashboard can send, in the order of their buttons.
-var supportedActions = []rolloutctl.Action{rolloutctl.Approve, rolloutctl.Retry, rolloutctl.Overrule, rolloutctl.Abort}
+var supportedActions = []rolloutctl.Action{rolloutctl.Approve, rolloutctl.Retry, rolloutctl.Overrule, rolloutctl.Abort, rolloutctl.Rollback}
 
 // commandButton is a button that sends a command to a Rollout, after the user has confirmed it in a dialog.
 type commandButton struct {
@@ -36,17 +36,30 @@ type commandButton struct {
 func buildCommandButtons(ro *v1beta1.Rollout) []commandButton {
 	var buttons []commandButton
 	for _, action := range supportedActions {
-		command := rolloutctl.NewCommand(ro, action)
-		// Aborting an aborted release is valid but has no effect, so it gets no button.
-		if command.Validate(ro) != nil || action == rolloutctl.Abort && rolloutctl.IsAborted(ro) {
-			continue
+		if button, applies := buildCommandButton(ro, action); applies {
+			button.Namespace, button.Name = ro.Namespace, ro.Name
+			buttons = append(buttons, button)
 		}
-		button := describeAction(ro, action)
-		button.Command = command
-		button.Namespace, button.Name = ro.Namespace, ro.Name
-		buttons = append(buttons, button)
 	}
 	return buttons
+}
+
+func buildCommandButton(ro *v1beta1.Rollout, action rolloutctl.Action) (button commandButton, applies bool) {
+	if action == rolloutctl.Rollback {
+		// During a release, a rollback is the same as an abort, which has a button of its own.
+		command, target, err := rolloutctl.NewRollback(ro, "")
+		return commandButton{
+			Command: command, Label: "Roll back", ShortcutKey: "b", CSSClass: "danger",
+			Question: fmt.Sprintf("Roll %s back?", ro.Name),
+			Detail: "Requests and pods return to revision " + rolloutctl.FormatRevision(target) + " at once, without steps or checks. " +
+				"The workload keeps its template, but Slipway keeps that from being rolled out.",
+		}, err == nil && ro.Status.Phase == v1beta1.PhaseHealthy
+	}
+
+	button = describeAction(ro, action)
+	button.Command = rolloutctl.NewCommand(ro, action)
+	// Aborting an aborted release is valid but has no effect, so it gets no button.
+	return button, button.Validate(ro) == nil && (action != rolloutctl.Abort || !rolloutctl.IsAborted(ro))
 }
 
 // describeAction returns the label, the shortcut key, the CSS class and the confirmation text of an action's button.
@@ -69,7 +82,7 @@ func describeAction(ro *v1beta1.Rollout, action rolloutctl.Action) commandButton
 		return commandButton{
 			Label: "Abort", ShortcutKey: "x", CSSClass: "danger",
 			Question: fmt.Sprintf("Abort the release of %s?", ro.Name),
-			Detail: "Requests and pods return to the stable revision. If the workload's kind cannot revert pods, the release only stops. " +
+			Detail: "Requests and pods return to the stable revision. " +
 				"The workload keeps its new template, but Slipway keeps that from being rolled out.",
 		}
 	case ro.Status.Analysis.IsPausedByFailure():

@@ -64,6 +64,8 @@ func outcomeBadge(outcome release.Outcome) badge {
 		return okBadge("Succeeded")
 	case release.OutcomeRolledBack:
 		return inactiveBadge("Rolled back")
+	case v1alpha1.OutcomeFailed:
+		return errorBadge("Failed")
 	default:
 		return inactiveBadge(string(outcome))
 	}

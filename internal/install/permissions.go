@@ -14,12 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 )
 
 // maxConcurrentReviews limits how many SubjectAccessReviews are in flight at once.
 const maxConcurrentReviews = 8
 
-// chartPermissions returns each RBAC permission that the chart grants to a manager with the given modules, except those for ConfigMaps.
+// chartPermissions returns each RBAC permission that the chart grants to a manager with the given modules.
 func chartPermissions(ctx context.Context, namespace string, modules []string) ([]authorizationv1.ResourceAttributes, error) {
 	modulesValue := make([]any, len(modules))
 	for i, name := range modules {
@@ -32,7 +33,7 @@ func chartPermissions(ctx context.Context, namespace string, modules []string) (
 
 	var permissions []authorizationv1.ResourceAttributes
 	for _, obj := range objects {
-		if !strings.HasSuffix(obj.GetKind(), "Role") {
+		if !strings.HasSuffix(obj.GetKind(), "Role") || obj.GetName() == podconfig.SecretsRole {
 			continue
 		}
 		var role rbacv1.Role // A ClusterRole decodes as a Role without a namespace.
@@ -41,8 +42,7 @@ func chartPermissions(ctx context.Context, namespace string, modules []string) (
 		}
 		for _, rule := range role.Rules {
 			for _, permission := range expandRule(rule, role.Namespace) {
-				// The rule for ConfigMaps names the ConfigMap of Lua scripts. That name depends on a flag whose value is not known here.
-				if permission.Resource != "configmaps" && !slices.Contains(permissions, permission) {
+				if !slices.Contains(permissions, permission) {
 					permissions = append(permissions, permission)
 				}
 			}

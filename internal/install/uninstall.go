@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,6 +29,7 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/controller/budget"
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 	"github.com/slipway-dev/slipway/internal/timers"
 	"github.com/slipway-dev/slipway/internal/traffic"
 	"github.com/slipway-dev/slipway/internal/traffic/overlay"
@@ -153,9 +155,17 @@ func (in Installer) relinquishAll(ctx context.Context, policy UninstallPolicy, s
 			return fmt.Errorf("restoring the routes of %s: %w", r, err)
 		}
 	}
+	namespaces := sets.New[string]()
 	for _, ref := range inventory.workloads {
+		namespaces.Insert(ref.key.Namespace)
 		if err := in.liftHold(ctx, ref, ship); err != nil {
 			return fmt.Errorf("lifting the hold of %s %s: %w", ref.driver.Kind().Kind, ref.key, err)
+		}
+	}
+
+	for namespace := range namespaces {
+		if err := podconfig.DeleteCopies(ctx, in, namespace); err != nil {
+			return fmt.Errorf("deleting the copies of ConfigMaps and Secrets in namespace %s: %w", namespace, err)
 		}
 	}
 

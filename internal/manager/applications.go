@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/controller/application"
 	"github.com/slipway-dev/slipway/internal/httpclient"
 	"github.com/slipway-dev/slipway/internal/manager/registration"
+	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/internal/workload/kinds"
 )
 
@@ -49,7 +50,7 @@ func (m applicationsModule) setup(ctx context.Context, mgr ctrl.Manager, webhook
 	// This module sets up both only if the rollouts module is off.
 	withoutRollouts := !isRunning[rolloutsModule](m.registrar)
 	if withoutRollouts {
-		if err := m.setupHold(ctx, mgr, webhooks, kinds.Registry{}, nil); err != nil {
+		if err := m.setupHold(ctx, mgr, webhooks, workload.Admission{Kinds: kinds.Registry{}}); err != nil {
 			return err
 		}
 	}

@@ -28,17 +28,10 @@ func (r *registrar) addHoldRegistrations(set *registration.Set, registry kinds.R
 }
 
 // setupHold serves the workload.Admission webhook, and adds the cache indexes that the workload drivers need.
-// findRollout is nil if the rollouts module is off.
-func (r *registrar) setupHold(
-	ctx context.Context, mgr ctrl.Manager, webhooks *http.ServeMux, registry kinds.Registry, findRollout workload.FindOwner,
-) error {
-	webhooks.Handle(holdPath, &admission.Webhook{Handler: &workload.Admission{
-		Username:            r.username,
-		Kinds:               registry,
-		FindOwner:           findRollout,
-		ApplicationsEnabled: isRunning[applicationsModule](r),
-		Live:                r.client,
-	}})
+// The caller sets the fields of hold that depend on its module, and setupHold sets the others.
+func (r *registrar) setupHold(ctx context.Context, mgr ctrl.Manager, webhooks *http.ServeMux, hold workload.Admission) error {
+	hold.Username, hold.Live, hold.ApplicationsEnabled = r.username, r.client, isRunning[applicationsModule](r)
+	webhooks.Handle(holdPath, &admission.Webhook{Handler: &hold})
 	return kinds.Index(ctx, mgr.GetFieldIndexer())
 }
 

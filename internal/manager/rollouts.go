@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrl "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -22,6 +23,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/manager/registration"
 	"github.com/slipway-dev/slipway/internal/traffic"
 	"github.com/slipway-dev/slipway/internal/traffic/overlay"
+	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/internal/workload/kinds"
 )
 
@@ -87,7 +89,8 @@ func (m rolloutsModule) setup(ctx context.Context, mgr ctrl.Manager, webhooks *h
 	for _, admitter := range kinds.ChildAdmitters() {
 		webhooks.Handle(admitter.ChildWebhookPath(), &admission.Webhook{Handler: admitter.ChildHandler(m.client, owners.RoutesTraffic)})
 	}
-	return m.setupHold(ctx, mgr, webhooks, config.Kinds, owners.Find)
+	updates := rollout.HeldUpdates{Owners: owners, Live: m.client, Username: m.username, Clock: clock.RealClock{}}
+	return m.setupHold(ctx, mgr, webhooks, workload.Admission{Kinds: config.Kinds, FindOwner: owners.Find, BeforeHeldUpdate: updates.Admit})
 }
 
 func (m rolloutsModule) probe(ctx context.Context) error {

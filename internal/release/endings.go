@@ -31,7 +31,6 @@ func (d *decider) advanceRollback() bool {
 		return false
 	}
 
-	hasStablePods := func(target Target, goal Goal) bool { return target.Stable.hasAvailable(goal.Total, goal.Tolerated) }
 	return d.liftHolds() && d.awaitTargets(WaitForPods, hasStablePods) && d.awaitTraffic() && d.endRelease(OutcomeRolledBack)
 }
 
@@ -51,9 +50,13 @@ func (d *decider) advanceAbort() bool {
 	}
 
 	isRecordedInHold := func(target Target, goal Goal) bool {
-		return isRestingIfPossible(target, goal) && !target.NeedsCleanup && target.Hold.Failed == d.State.Revision
+		isRecorded := target.Hold.Failed == d.State.Revision && target.Hold.DefersTemplate == target.Capabilities.NeedsStableTemplate
+		return isRecorded && isRestingIfPossible(target, goal) && !target.NeedsCleanup
 	}
 	if !d.awaitTargets(WaitForPods, hasFinishedAbort) || !d.awaitTargets(WaitForController, isRecordedInHold) || !d.awaitTraffic() {
+		return false
+	}
+	if d.State.Cause == CauseRollback && !d.awaitTargets(WaitForPods, hasStablePods) {
 		return false
 	}
 	d.enterPhase(PhaseAborted, d.State.Cause)
@@ -121,15 +124,20 @@ func isFullyUpdated(target Target, goal Goal) bool {
 	return hasNewPods(target, goal) && target.podCount() == target.New.count() && needsNoPodAction(target, goal)
 }
 
+// hasStablePods reports whether a target has the goal's number of stable pods, and enough of them are available.
+func hasStablePods(target Target, goal Goal) bool {
+	return target.Stable.hasAvailable(goal.Total, goal.Tolerated)
+}
+
 // isFullyReverted reports whether a target has only stable pods, and needs no further action on its pods.
 func isFullyReverted(target Target, goal Goal) bool {
 	return target.hasOnlyStablePods() && needsNoPodAction(target, goal)
 }
 
 // hasNoPodToRevert reports whether a workload has only stable pods.
-// It is also true if the workload cannot return pods to the stable revision while its spec has the new template, as with a DaemonSet.
+// It is also true if an abort cannot revert the workload's pods, as when the release did not change the template.
 func hasNoPodToRevert(target Target) bool {
-	return !target.Capabilities.RevertPods || target.hasOnlyStablePods()
+	return !target.Capabilities.CanAbortPods() || target.hasOnlyStablePods()
 }
 
 // hasFinishedAbort reports whether an abort has reverted all the target's pods that it can, and needs no further action on its pods.

@@ -2,6 +2,14 @@ package release
 
 import "slices"
 
+// Two values of State.Cause. They are stored, so they must not change.
+const (
+	// CauseRollback is the cause of an abort that Commands.Rollback asked for.
+	CauseRollback = "rolled back on request"
+	// causeAbortedEarlier is the cause of an abort that only the workloads' holds show.
+	causeAbortedEarlier = "this revision was aborted earlier"
+)
+
 // applyExternalChanges updates d.State for what users and other controllers have done since the last call to Decide: a hold began or was
 // removed, a pod template changed, a user gave a command, or the steps were edited.
 func (d *decider) applyExternalChanges() {
@@ -30,7 +38,7 @@ func (d *decider) applyTemplateChange() {
 	relinquishWithdrawn := state.Phase == PhaseRelinquishing && !commands.Relinquish
 	isNewHold := state.Phase == PhaseIdle || state.ID != change.ID || relinquishWithdrawn
 	mustRollBackFirst := d.plan.RequireRollbackFirst && state.Phase == PhaseStepping && d.hasSupersededPods() &&
-		!commands.Abort && !commands.Skip
+		!commands.Abort && !commands.Rollback && !commands.Skip && !commands.SkipAsRollback
 
 	switch {
 	case change.Reverted && !d.plan.RollbackInSteps:
@@ -51,7 +59,7 @@ func (d *decider) applyTemplateChange() {
 	}
 }
 
-// applyPhaseCommands changes the phase in response to Snapshot.Failure and to the commands Abort, Retry, Relinquish and Skip.
+// applyPhaseCommands changes the phase in response to Snapshot.Failure and to the commands that are not about one step.
 func (d *decider) applyPhaseCommands() {
 	state, commands := &d.State, d.snapshot.Commands
 	isReleasing := func() bool { return state.Phase == PhaseStepping || state.Phase == PhaseFinishing }
@@ -59,17 +67,20 @@ func (d *decider) applyPhaseCommands() {
 	isShipping := state.Phase == PhaseRelinquishing && !d.snapshot.Change.Reverted
 
 	switch {
+	case commands.Rollback && (isReleasing() || isShipping || state.Cause == causeAbortedEarlier):
+		d.enterPhase(PhaseAborting, CauseRollback)
 	case commands.Abort && (isReleasing() || isShipping):
 		d.enterPhase(PhaseAborting, "on request")
 	case d.snapshot.Failure != "" && isReleasing():
 		d.enterPhase(PhaseAborting, d.snapshot.Failure)
-	case commands.Retry && !commands.Abort && state.Phase.IsAborted():
+	case commands.Retry && !commands.Abort && !commands.Rollback && state.Phase.IsAborted():
 		d.startRelease()
 	}
 	if commands.Relinquish && (isReleasing() || state.Phase == PhaseReverting) {
 		d.enterPhase(PhaseRelinquishing, "on request")
 	}
-	if commands.Skip && state.Phase == PhaseStepping {
+	if (commands.Skip || commands.SkipAsRollback) && state.Phase == PhaseStepping {
+		state.IsRollback = state.IsRollback || commands.SkipAsRollback
 		d.enterPhase(PhaseFinishing, "")
 	}
 }
@@ -132,7 +143,7 @@ func (d *decider) resumeFromCheckpoint() {
 
 	hasFailed := func(target Target) bool { return target.Hold.Failed == d.snapshot.Change.Revision }
 	if slices.ContainsFunc(d.snapshot.Targets, hasFailed) && !checkpoint.PausedByFailure {
-		d.enterPhase(PhaseAborting, "this revision was aborted earlier")
+		d.enterPhase(PhaseAborting, causeAbortedEarlier)
 	}
 }
 

@@ -12,6 +12,10 @@ func (d *decider) desiredHold(target Target, goal Goal, hasPodActions bool) Hold
 	if d.State.Phase.IsAborted() || d.plan.Failed {
 		hold.Failed = d.State.Revision
 	}
+	// NeedsStableTemplate may come from the workload's status, so it is not trusted while that status is out of date.
+	if isAborted := d.State.Phase.IsAborted(); !isAborted || !target.Pending {
+		hold.DefersTemplate = isAborted && target.Capabilities.NeedsStableTemplate
+	}
 
 	isSettled, isSafe := target.IsSettled(), canRest(target, goal)
 	switch {

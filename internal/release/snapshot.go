@@ -52,10 +52,14 @@ type Commands struct {
 	Jump int
 	// Abort reverts all pods to the stable revision.
 	Abort bool
+	// Rollback is like Abort, but the abort is complete only when the stable pods are available.
+	Rollback bool
 	// Retry starts an aborted release again at step 1.
 	Retry bool
 	// Skip leaves out the remaining steps, and updates all pods.
 	Skip bool
+	// SkipAsRollback is like Skip, for a template that has been stable before. The release then counts as a rollback.
+	SkipAsRollback bool
 	// Relinquish lifts the hold in mid-release, as when a Rollout is deleted or disabled.
 	// It has no effect on an aborted release, because Kubernetes would then roll the aborted revision out to all pods.
 	Relinquish bool

@@ -74,6 +74,7 @@ type Position struct {
 	// Outcome is set once the release has ended.
 	Outcome Outcome
 	// IsRollback is set if the templates being released are the stable ones, as in a rollback that goes through the steps.
+	// Commands.SkipAsRollback sets it too.
 	IsRollback bool
 
 	// Step is the number of the current step, from 1.

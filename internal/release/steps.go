@@ -24,7 +24,7 @@ func (d *decider) advanceStep() bool {
 		d.enterPhase(PhaseAborting, "gate "+name+" failed: "+d.snapshot.Gates[name].Message)
 		return true
 	}
-	if !d.awaitTargets(WaitForCapability, supportsGoal) {
+	if !d.awaitTargets(WaitForCapability, supportsGoal) || !d.awaitTargets(WaitForController, hasUserTemplate) {
 		return false
 	}
 	if d.plan.Frozen && state.Stage == StageRouting {
@@ -166,6 +166,9 @@ func (d *decider) findFailedGate(step Step) (name string, found bool) {
 func supportsGoal(target Target, goal Goal) bool {
 	return len(goal.PodNames) == 0 || target.Capabilities.PickPods
 }
+
+// hasUserTemplate is false after a retry, until the workload's spec has the template that the abort deferred.
+func hasUserTemplate(target Target, _ Goal) bool { return !target.Hold.DefersTemplate }
 
 // hasNewPods reports whether a target has the goal's new pods, and enough of them are available.
 func hasNewPods(target Target, goal Goal) bool {

@@ -48,7 +48,8 @@ type RevisionPods struct {
 type ReplacementState struct {
 	// MaxUpdated is the current limit on updated pods, as stored in the workload's hold annotation.
 	MaxUpdated MaxUpdated
-	// TemplateIsStable is set if the template in the workload's spec is the stable revision, as in a rollback without steps.
+	// TemplateIsStable is set if the template in the workload's spec is the stable revision,
+	// as in a rollback without steps or while Hold.DefersTemplate is set.
 	// The pods of that template are then counted in Target.Stable, and not in Target.New.
 	TemplateIsStable bool
 	// PodsToDelete counts the pods that Slipway must delete, because they run the wrong revision and the workload's controller will not
@@ -71,6 +72,9 @@ type Capabilities struct {
 	Surge bool
 	// RevertPods is set if new pods can be reverted to the stable revision while the workload still has the new template.
 	RevertPods bool
+	// NeedsStableTemplate is set if new pods can be reverted only while the workload's spec has the stable template, as in a DaemonSet.
+	// An abort then sets Hold.DefersTemplate.
+	NeedsStableTemplate bool
 	// PickPods is set if the pods to replace can be chosen by name.
 	PickPods bool
 	// ScalesSoleRevision is set if the workload's controller scales a revision to Replicas whenever no other revision has pods.
@@ -82,6 +86,9 @@ type Capabilities struct {
 	// ReplacesPods is set if the workload replaces its pods one for one. The engine then uses SetMaxUpdated and DeletePods, and not Resize.
 	ReplacesPods bool
 }
+
+// CanAbortPods reports whether an abort can return the workload's pods to the stable revision.
+func (c Capabilities) CanAbortPods() bool { return c.RevertPods || c.NeedsStableTemplate }
 
 // HoldMode says whether Slipway or the workload's controller sets the number of pods of each revision.
 // The values are stored in the workload's hold annotation, so they must not change.
@@ -107,6 +114,8 @@ type Hold struct {
 	// Failed is the revision that was aborted, or paused by a failed analysis.
 	// It is stored on the workload, so that the failure is still known if the State is lost.
 	Failed string
+	// DefersTemplate is set while the workload's spec has the stable template, and the hold keeps the user's template.
+	DefersTemplate bool
 }
 
 // IsSettled reports whether the workload's controller, and the ReplicaSet controller if there is one, have acted on every change.

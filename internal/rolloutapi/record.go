@@ -17,7 +17,7 @@ func State(record *v1beta1.ReleaseRecord) release.State {
 		Revision:       record.Revision,
 		Phase:          release.Phase(record.Phase),
 		Outcome:        release.Outcome(record.Outcome),
-		IsRollback:     record.RollbackInSteps,
+		IsRollback:     record.IsRollback,
 		Step:           int(record.Step),
 		Stage:          release.Stage(record.Stage),
 		AppliedStep:    int(record.AppliedStep),
@@ -38,18 +38,18 @@ func Record(state release.State) *v1beta1.ReleaseRecord {
 		return nil
 	}
 	record := &v1beta1.ReleaseRecord{
-		ID:              state.ID,
-		Revision:        state.Revision,
-		Phase:           string(state.Phase),
-		Outcome:         string(state.Outcome),
-		RollbackInSteps: state.IsRollback,
-		Step:            int32(state.Step),
-		Stage:           string(state.Stage),
-		AppliedStep:     int32(state.AppliedStep),
-		DesiredNewPods:  state.AppliedNewPods,
-		PlanHash:        state.PlanHash,
-		Cause:           state.Cause,
-		Since:           metav1.NewMicroTime(state.Since),
+		ID:             state.ID,
+		Revision:       state.Revision,
+		Phase:          string(state.Phase),
+		Outcome:        string(state.Outcome),
+		IsRollback:     state.IsRollback,
+		Step:           int32(state.Step),
+		Stage:          string(state.Stage),
+		AppliedStep:    int32(state.AppliedStep),
+		DesiredNewPods: state.AppliedNewPods,
+		PlanHash:       state.PlanHash,
+		Cause:          state.Cause,
+		Since:          metav1.NewMicroTime(state.Since),
 	}
 	if progress := state.Progress; !progress.Time.IsZero() {
 		record.Progress = &v1beta1.ProgressRecord{

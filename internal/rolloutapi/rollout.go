@@ -18,9 +18,9 @@ import (
 // Kind is the kind of a Rollout.
 const Kind = "Rollout"
 
-// CommandAnnotations are the annotations with which users abort, retry and overrule a release.
-// The value of each is a revision. The controller removes the annotation once it has handled the command.
-var CommandAnnotations = []string{v1beta1.AbortAnnotation, v1beta1.RetryAnnotation, v1beta1.OverruleAnnotation}
+// CommandAnnotations are the annotations with which users abort, roll back, retry and overrule a release.
+// The value of each starts with a revision. The controller removes the annotation once it has handled the command.
+var CommandAnnotations = []string{v1beta1.AbortAnnotation, v1beta1.RollbackAnnotation, v1beta1.RetryAnnotation, v1beta1.OverruleAnnotation}
 
 // ControllerRef returns the owner reference for objects that Slipway creates for a Rollout.
 func ControllerRef(ro *v1beta1.Rollout) metav1.OwnerReference {

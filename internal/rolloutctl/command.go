@@ -18,6 +18,8 @@ const (
 	Overrule Action = "overrule"
 	// Abort reverts all pods to the stable revision.
 	Abort Action = "abort"
+	// Rollback returns all pods to an earlier good revision, even if no release is under way.
+	Rollback Action = "rollback"
 	// Retry restarts an aborted release, or a failed analysis.
 	Retry Action = "retry"
 	// Ship lets a disabled or deleted Rollout lift its hold on a failed revision, which then replaces all pods.
@@ -30,6 +32,8 @@ type Command struct {
 	Action   Action `json:"action"`
 	Revision string `json:"revision"`
 	Step     int32  `json:"step"`
+	// To is the revision to which a Rollback returns.
+	To string `json:"to,omitempty"`
 }
 
 // NewCommand returns a Command for the Rollout's current revision and step.
@@ -46,12 +50,14 @@ func (c Command) Validate(ro *v1beta1.Rollout) error {
 	if Revision(ro) != c.Revision {
 		return Refuse(ro, "has moved on to another revision")
 	}
-	// An abort applies at any step, because a bad revision is even more urgent to stop after it has reached more pods.
-	if ro.Status.CurrentStepIndex != c.Step && c.Action != Abort {
+	if ro.Status.CurrentStepIndex != c.Step && !c.appliesAtAnyStep() {
 		return Refuse(ro, "has moved on to another step")
 	}
 	return nil
 }
+
+// appliesAtAnyStep is true for an abort and a rollback, because a bad revision is even more urgent to stop after it has reached more pods.
+func (c Command) appliesAtAnyStep() bool { return c.Action == Abort || c.Action == Rollback }
 
 // validateAction returns an error unless the Rollout is in a phase in which the action makes sense.
 func validateAction(ro *v1beta1.Rollout, action Action) error {
@@ -70,6 +76,8 @@ func validateAction(ro *v1beta1.Rollout, action Action) error {
 			return Refuse(ro, "has no release to abort")
 		}
 		return nil
+	case Rollback:
+		return nil // Only the manager can tell whether the revision can still run.
 	case Retry, Ship:
 		return validateRetryOrShip(ro, action)
 	default:

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
-// RevisionFailed reports whether a held revision was aborted, has an abort pending, or is paused by a failed analysis.
+// RevisionFailed reports whether a held revision was aborted, has an abort or a rollback pending, or is paused by a failed analysis.
 // The CLI commands that lift a hold while no manager runs use it, so that they do not roll such a revision out to all pods.
 // Pass an empty Rollout if none exists.
 func RevisionFailed(hold *workload.HoldState, ro *v1beta1.Rollout, revision string) bool {
@@ -22,7 +22,8 @@ func RevisionFailed(hold *workload.HoldState, ro *v1beta1.Rollout, revision stri
 		return hold.KeepHeld
 	}
 	state := rolloutapi.State(ro.Status.Release)
-	return hold.Failed == revision ||
+	rolledBack, _ := rolloutapi.ParseRollback(ro.Annotations[v1beta1.RollbackAnnotation])
+	return hold.Failed == revision || rolledBack == revision ||
 		ro.Annotations[v1beta1.AbortAnnotation] == revision ||
 		state.Phase.IsAborted() && state.Revision == revision ||
 		ro.Status.Analysis.IsPausedByFailure() && ro.Status.Analysis.Revision == revision

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
+	"github.com/slipway-dev/slipway/internal/rolloutapi"
 	"github.com/slipway-dev/slipway/internal/timers"
 )
 
@@ -25,6 +26,7 @@ const (
 var commandAnnotations = map[Action]string{
 	Overrule: v1beta1.OverruleAnnotation,
 	Abort:    v1beta1.AbortAnnotation,
+	Rollback: v1beta1.RollbackAnnotation,
 	Retry:    v1beta1.RetryAnnotation,
 	Ship:     v1beta1.RetryAnnotation,
 }
@@ -48,7 +50,7 @@ func (c Command) Send(ctx context.Context, kube client.Client, key client.Object
 	}
 
 	// Do not poll a Rollout that is being deleted, because it may disappear as soon as the manager has processed the command.
-	if c.Action != Approve && ro.DeletionTimestamp == nil {
+	if c.Action != Approve && (ro.DeletionTimestamp == nil || c.Action == Rollback) {
 		if err := c.waitUntilProcessed(ctx, kube, key); err != nil {
 			return "", err
 		}
@@ -62,13 +64,17 @@ func (c Command) write(ctx context.Context, kube client.Client, ro *v1beta1.Roll
 	}
 
 	// The annotation's value names only the revision. The optimistic lock makes the patch fail if the step has changed since
-	// Validate. An abort needs no lock, because it applies at any step.
+	// Validate. A command that applies at any step needs no lock.
 	patch := client.MergeFromWithOptions(ro, client.MergeFromWithOptimisticLock{})
-	if c.Action == Abort {
+	if c.appliesAtAnyStep() {
 		patch = client.MergeFrom(ro)
 	}
+	value := c.Revision
+	if c.Action == Rollback {
+		value = rolloutapi.FormatRollback(c.Revision, c.To)
+	}
 	annotated := ro.DeepCopy()
-	metav1.SetMetaDataAnnotation(&annotated.ObjectMeta, commandAnnotations[c.Action], c.Revision)
+	metav1.SetMetaDataAnnotation(&annotated.ObjectMeta, commandAnnotations[c.Action], value)
 	return kube.Patch(ctx, annotated, patch)
 }
 
@@ -82,11 +88,7 @@ func (c Command) waitUntilProcessed(ctx context.Context, kube client.Reader, key
 		}
 
 		if ro.Annotations[commandAnnotations[c.Action]] == "" {
-			// The manager also removes the annotation of a command that came too late to have an effect.
-			if Revision(&ro) != c.Revision || c.Action == Abort && !IsAborted(&ro) {
-				return false, Refuse(&ro, "moved on before the request arrived")
-			}
-			return true, nil
+			return true, c.checkTookEffect(&ro)
 		}
 		if time.Now().After(deadline) {
 			return false, fmt.Errorf("rollout/%s: the request is stored, but no manager has acted on it yet: "+
@@ -94,6 +96,21 @@ func (c Command) waitUntilProcessed(ctx context.Context, kube client.Reader, key
 		}
 		return false, nil
 	})
+}
+
+// checkTookEffect returns a RefusedError if the manager has removed the command's annotation without acting on it.
+func (c Command) checkTookEffect(ro *v1beta1.Rollout) error {
+	isSameRevision := Revision(ro) == c.Revision
+	switch {
+	case c.Action == Rollback && isSameRevision && ro.Status.RollbackRefusal != "":
+		return RefusedError{Name: ro.Name, Reason: ro.Status.RollbackRefusal}
+	case c.Action == Rollback && len(ro.Status.Revisions) > 0 && ro.Status.Revisions[0].Revision == c.To:
+		return nil // This also covers a revert of the manifest at the same moment.
+	case !isSameRevision, c.Action == Abort && !IsAborted(ro):
+		return Refuse(ro, "moved on before the request arrived")
+	default:
+		return nil
+	}
 }
 
 // describeResult returns the phrase that Send reports. The argument is the Rollout as it was before the command was written.
@@ -106,6 +123,8 @@ func (c Command) describeResult(before *v1beta1.Rollout) string {
 		return "overruling the analysis of " + revision
 	case c.Action == Abort:
 		return "aborting " + revision
+	case c.Action == Rollback:
+		return "rolling " + revision + " back"
 	case c.Action == Ship:
 		return "shipping " + revision
 	case before.Status.Analysis.IsPausedByFailure():

@@ -23,7 +23,7 @@ type Timers struct {
 	Retry time.Duration
 	// Resync is the interval at which the objects that an Application refers to as configs and scopes are read again. They are not watched.
 	Resync time.Duration
-	// Register is the interval at which the manager checks its certificates, CRDs and webhook configurations.
+	// Register is the interval at which the manager checks its certificates, CRDs, webhook configurations and missing permissions.
 	Register time.Duration
 }
 

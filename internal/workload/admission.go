@@ -49,6 +49,9 @@ type Admission struct {
 	FindOwner FindOwner
 	// ApplicationsEnabled is set if the applications module runs. An Application that owns a workload takes precedence over a Rollout.
 	ApplicationsEnabled bool
+	// BeforeHeldUpdate is called for each update by a user that leaves a workload held by a Rollout. It returns warnings for the user, or
+	// an error that refuses the update. It is nil if the rollouts module is off.
+	BeforeHeldUpdate func(context.Context, HeldUpdate) (warnings []string, err error)
 	// Live reads from the API server.
 	Live client.Reader
 }
@@ -88,7 +91,11 @@ func (a *Admission) Handle(ctx context.Context, raw admission.Request) admission
 		}
 		return admission.Denied(err.Error())
 	}
-	return admission.PatchResponseFromRaw([]byte(before), []byte(MustJSON(req.New))).WithWarnings(req.warnings()...)
+	warnings, err := a.checkHeldUpdate(ctx, req)
+	if err != nil {
+		return admission.Denied(err.Error())
+	}
+	return admission.PatchResponseFromRaw([]byte(before), []byte(MustJSON(req.New))).WithWarnings(warnings...)
 }
 
 func decodeRequest(driver Driver, raw admission.Request) (request, error) {
@@ -102,25 +109,15 @@ func decodeRequest(driver Driver, raw admission.Request) (request, error) {
 	return req, err
 }
 
-// warnings returns the warnings for an update that changes the template and leaves the workload held. Other requests get none.
-func (r request) warnings() []string {
-	hold, _ := ReadHoldState(r.New) // mutate has just written the hold state, or removed it.
-	if hold == nil || r.raw.Operation == admissionv1.Create || !r.changesTemplate() {
-		return nil
-	}
-
-	var warnings []string
-	if err := CheckTemplateSize(r.driver, r.New); err != nil {
-		warnings = append(warnings, "once this template is released, the next change will be refused: "+err.Error())
-	}
-	if warner, ok := r.driver.(Warner); ok {
-		warnings = append(warnings, warner.Warnings(r.Old, r.New)...)
-	}
-	return warnings
+// changesTemplate reports whether the write changes the user's pod template. Call it after StripHold and before applyHold.
+func (r request) changesTemplate() bool {
+	old, _ := UserTemplate(r.StoredHold, r.driver.Template(r.Old))
+	return !SameTemplate(old, r.driver.Template(r.New))
 }
 
-func (r request) changesTemplate() bool {
-	return !SameTemplate(r.driver.Template(r.Old), r.driver.Template(r.New))
+// isOwnWrite reports whether one of Slipway's controllers sent the request.
+func (a *Admission) isOwnWrite(req request) bool {
+	return req.raw.UserInfo.Username == a.Username && req.FieldManager == FieldManager
 }
 
 // mutate changes req.New in place. It strips any hold, decides which hold state the workload has after the write, and applies that state.
@@ -129,7 +126,9 @@ func (a *Admission) mutate(ctx context.Context, req request) error {
 		return err
 	}
 	if req.StoredHold != nil || req.SentHold != nil {
-		StripHold(req.driver, req.Write)
+		if err := StripHold(req.driver, req.Write); err != nil {
+			return err
+		}
 	}
 	// Always discard the request's own copies of these annotations, so that a user can never set them. applyHold writes them again.
 	removeAnnotations(req.New, HoldAnnotation, checkpointAnnotation, deferredTemplateAnnotation)
@@ -137,7 +136,7 @@ func (a *Admission) mutate(ctx context.Context, req request) error {
 	var hold *HoldState
 	managed := IsManaged(req.Old) || a.findApplication(req) != nil
 	switch {
-	case req.raw.UserInfo.Username == a.Username && req.FieldManager == FieldManager:
+	case a.isOwnWrite(req):
 		hold = holdAfterOwnWrite(req)
 		managed = IsManaged(req.New)
 	case req.raw.Operation == admissionv1.Update:
@@ -176,9 +175,13 @@ func (r *request) readHoldStates() error {
 
 // StripHold turns w.New into the object that its user means: it restores the user's settings and removes the HoldAnnotations.
 // At least one of w.StoredHold and w.SentHold must be set.
-func StripHold(driver Driver, w Write) {
+func StripHold(driver Driver, w Write) error {
+	if err := undeferTemplate(driver, w); err != nil {
+		return err
+	}
 	driver.StripHold(w)
 	removeAnnotations(w.New, HoldAnnotations...)
+	return nil
 }
 
 // applyHold gives obj the hold's settings and annotations.
@@ -187,6 +190,11 @@ func applyHold(driver Driver, obj client.Object, hold *HoldState) error {
 		return err
 	}
 	driver.ApplyHold(obj, hold)
+	if deferrer, ok := driver.(TemplateDeferrer); ok && hold.DefersTemplate {
+		if err := deferTemplate(deferrer, obj, hold); err != nil {
+			return err
+		}
+	}
 	for key, value := range hold.annotations() {
 		if value != "" {
 			SetAnnotation(obj, key, value)
@@ -196,11 +204,12 @@ func applyHold(driver Driver, obj client.Object, hold *HoldState) error {
 	return nil
 }
 
-// holdAfterOwnWrite returns the hold state after a write by Slipway, which can change or lift a hold but cannot start one.
+// holdAfterOwnWrite returns the hold state after a write by Slipway, which can change or lift a hold.
+// It can start a hold only for a rollback, whose hold names a failed revision from the start.
 // If no hold remains, it also removes Slipway's entry from the workload's managedFields.
 func holdAfterOwnWrite(req request) *HoldState {
-	if req.StoredHold != nil && req.SentHold != nil && req.SentHold.Mode != modeRelinquish {
-		return req.SentHold
+	if sent := req.SentHold; sent != nil && sent.Mode != modeRelinquish && (req.StoredHold != nil || sent.Failed != "") {
+		return sent
 	}
 	fieldowner.RemoveManager(req.New, FieldManager)
 	return nil
@@ -236,7 +245,7 @@ func (a *Admission) holdAfterUserUpdate(ctx context.Context, req request) (*Hold
 
 	if hold != nil && req.setsAnnotation(SkipAnnotation) {
 		hold.SkippedBy = req.raw.UserInfo.Username
-		hold.DefersTemplate = false
+		hold.setDefersTemplate(hold.DefersTemplate && !hold.isRestoring())
 	}
 	return hold, nil
 }
@@ -245,7 +254,7 @@ func (a *Admission) holdAfterUserUpdate(ctx context.Context, req request) (*Hold
 // do not have. The two templates would have the same TemplateDigest, so the change could not be held.
 func (r request) refuseChangeOfUnknownFieldsOnly(oldTemplate json.RawMessage) error {
 	newTemplate, err := RawTemplate(r.raw.Object.Raw)
-	if err != nil || !IsManaged(r.Old) {
+	if err != nil || !IsManaged(r.Old) || r.StoredHold != nil && r.StoredHold.DefersTemplate {
 		return err
 	}
 	knownFieldsEqual := MustJSON(r.driver.Template(r.Old)) == MustJSON(r.driver.Template(r.New))
@@ -265,11 +274,13 @@ func (r request) resetIfReleaseRestarts(hold *HoldState) {
 		return
 	}
 
-	hold.MaxUpdated = hold.initialMaxUpdated(r.driver.Template(r.New))
+	hold.MaxUpdated = hold.MaxUpdated.afterTemplateChange(hold.IsStable(r.driver.Template(r.New)))
+	// An abort defers only the template that was aborted.
+	hold.DefersTemplate = hold.DefersTemplate && (hold.isRestoring() || !templateChanged)
 	hold.SkippedBy = ""
 	hold.SameTemplate = hold.SameTemplate && !templateChanged
 	if triggered {
-		hold.ID = r.newHoldID()
+		hold.ID = newHoldID(r.Old)
 		hold.Checkpoint.Step = 0
 	}
 }
@@ -295,9 +306,6 @@ func (r request) setsAnnotation(key string) bool {
 	value := r.New.GetAnnotations()[key]
 	return value != "" && value != r.Old.GetAnnotations()[key]
 }
-
-// newHoldID returns the same ID each time that the same write is admitted, as it may be by both of a kind's webhooks.
-func (r request) newHoldID() string { return holdIDPrefix(r.Old) + r.Old.GetResourceVersion() }
 
 // newHoldState returns the hold state of a release that starts. It returns nil if no Rollout or Application
 // owns the workload, or if the new template is the stable one.
@@ -328,7 +336,7 @@ func (a *Admission) newHoldState(ctx context.Context, req request, oldTemplate j
 
 	hold := &HoldState{
 		Version:      holdStateVersion,
-		ID:           req.newHoldID(),
+		ID:           newHoldID(req.Old),
 		Owner:        owner.Owner,
 		Style:        owner.Style,
 		Mode:         release.HoldMoving,

@@ -26,7 +26,7 @@ import (
 // Driver is everything that Slipway knows about one API version of one kind of workload. A Driver has no state, and is called
 // concurrently. Each workload that is passed to a Driver has the Go type that New returns.
 //
-// A Driver may also implement the optional interfaces Warner, Restorer, CanaryDeleter, Indexer, StatusAdmitter and ChildAdmitter.
+// A Driver may also implement the optional interfaces Warner, TemplateDeferrer, CanaryDeleter, Indexer, StatusAdmitter and ChildAdmitter.
 type Driver interface {
 	// Kind returns the group, version and kind of the workloads.
 	Kind() schema.GroupVersionKind
@@ -105,17 +105,18 @@ type Warner interface {
 	Warnings(old, obj client.Object) []string
 }
 
-// Restorer is a Driver whose workloads must start on the stable template when a backup tool creates them in the middle of a release.
-// A new StatefulSet, for example, has no revision history, so it would create every pod from the unapproved template.
+// TemplateDeferrer is a Driver whose workloads sometimes need the stable template in their spec in order to create stable pods.
+// While HoldState.DefersTemplate is set, Admission saves the user's template in an annotation, and gives the workload the stable template.
 //
-// Admission sets HoldState.DefersTemplate on such a workload. While that is set, ApplyHold must save the user's template with
-// HoldState.SetDeferredTemplate and give the workload the stable template.
-type Restorer interface {
-	// UndeferTemplate puts the user's saved pod template back into obj, if hold.DefersTemplate is set and obj has the stable template.
-	UndeferTemplate(obj client.Object, hold *HoldState)
-	// FinishRestore clears the stored HoldState.DefersTemplate once the workload's controller would create no more pods from the user's
-	// template than the hold allows. Until then it does nothing. The orphan controller calls it on each change of the workload.
-	FinishRestore(ctx context.Context, c Clients, obj client.Object) error
+// There are two such cases. A workload that a backup tool creates in the middle of a release has no revision history, so it would create
+// every pod from the unapproved template. And after an abort, a kind such as a DaemonSet can revert its pods in no other way.
+type TemplateDeferrer interface {
+	// SetTemplate replaces a workload's pod template in memory.
+	SetTemplate(obj client.Object, template json.RawMessage) error
+	// FinishDeferral clears the stored HoldState.DefersTemplate once the workload's controller would create no more pods from the user's
+	// template than the hold allows. Until then it does nothing.
+	// The orphan controller calls it on each change of a workload that is being restored, or that has no owner.
+	FinishDeferral(ctx context.Context, c Clients, obj client.Object) error
 }
 
 // CanaryDeleter is a Driver that supports StyleCanary, and so creates a second workload.

@@ -18,7 +18,7 @@ var ErrAborted = errors.New("its template was aborted")
 // ReleaseHold lifts a workload's hold and removes the ManagedLabel, without help from a running manager. It reports whether the
 // workload was held. Unless ship is set, it returns ErrAborted instead of rolling out a failed revision.
 // It returns a conflict error if the workload has changed since obj was read.
-func ReleaseHold(ctx context.Context, c client.Writer, driver Driver, obj client.Object, ship bool) (bool, error) {
+func ReleaseHold(ctx context.Context, c client.Client, driver Driver, obj client.Object, ship bool) (bool, error) {
 	hold, err := ReadHoldState(obj)
 	if err != nil {
 		return false, err
@@ -35,7 +35,9 @@ func ReleaseHold(ctx context.Context, c client.Writer, driver Driver, obj client
 	asEmergency := client.FieldOwner(fieldowner.EmergencyManager)
 	before := obj.DeepCopyObject().(client.Object)
 	if held {
-		StripHold(driver, Write{Old: before, New: obj, StoredHold: hold, SentHold: hold})
+		if err := StripHold(driver, Write{Old: before, New: obj, StoredHold: hold, SentHold: hold}); err != nil {
+			return true, err
+		}
 	}
 	setManagedLabels(driver, obj, false)
 	if err := c.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), asEmergency); err != nil {
@@ -49,6 +51,11 @@ func ReleaseHold(ctx context.Context, c client.Writer, driver Driver, obj client
 		if err != nil && (held || !apierrors.IsForbidden(err)) {
 			return true, fmt.Errorf("the hold is lifted, but the canary %s still runs: %w", driver.Kind().Kind, err)
 		}
+	}
+
+	// A user who may change the workload but not its pods can still lift the hold.
+	if err := ReattachPods(ctx, c, c, obj); err != nil && !apierrors.IsForbidden(err) {
+		return held, err
 	}
 
 	// The first patch made Slipway a field manager of the restored fields. Remove that managedFields entry,

@@ -60,8 +60,7 @@ type HoldState struct {
 
 	// Checkpoint is not part of the HoldAnnotation's JSON. It is stored in the annotation slipway.dev/checkpoint.
 	Checkpoint Checkpoint `json:"-"`
-	// DefersTemplate is set while a workload that was restored from a backup has the stable pod template instead of the user's template.
-	// See Restorer.
+	// DefersTemplate is set while the workload's spec has the stable pod template instead of the user's template. See TemplateDeferrer.
 	DefersTemplate bool `json:"-"`
 	// deferredTemplate is the value of the deferredTemplateAnnotation, which is stored only while DefersTemplate is set.
 	deferredTemplate string
@@ -110,29 +109,34 @@ func (m MaxUpdated) PodsAt(size int32) int32 {
 	return int32(int64(m.Pods) * int64(size) / int64(m.AtSize))
 }
 
-// initialMaxUpdated returns how many pods may be updated right after a user changes the pod template in mid-release.
+// afterTemplateChange returns how many pods may be updated right after the template in a held workload's spec changes.
+// toStable says whether the spec now has the stable template.
 //
 // The result is normally 0, because no step of the new template has been reached. If a blue-green release returns to the stable template,
 // the result keeps the surge at the workload's full size. With 0, the workload's controller would delete the surge pods at once,
 // while they still get requests.
-func (h *HoldState) initialMaxUpdated(template *corev1.PodTemplateSpec) MaxUpdated {
-	if !h.MaxUpdated.Surge {
-		return MaxUpdated{}
+func (m MaxUpdated) afterTemplateChange(toStable bool) MaxUpdated {
+	if m.Surge && toStable {
+		return MaxUpdated{Pods: m.AtSize, AtSize: m.AtSize, Surge: true}
 	}
-	if stable, err := h.Stable.Template(); err != nil || !SameTemplate(stable, template) {
-		return MaxUpdated{}
-	}
-	return MaxUpdated{Pods: h.MaxUpdated.AtSize, AtSize: h.MaxUpdated.AtSize, Surge: true}
+	return MaxUpdated{}
+}
+
+// IsStable reports whether a template is the hold's stable template.
+func (h *HoldState) IsStable(template *corev1.PodTemplateSpec) bool {
+	stable, err := h.Stable.Template()
+	return err == nil && SameTemplate(stable, template)
 }
 
 // IsForApplication reports whether the hold's owner is an Application, as opposed to a Rollout.
 func (h *HoldState) IsForApplication() bool { return h.Owner.Kind == ApplicationKind }
 
-// SetHold copies Mode, Surplus and Failed from a decision of the release engine.
+// SetHold copies Mode, Surplus, Failed and DefersTemplate from a decision of the release engine.
 func (h *HoldState) SetHold(hold release.Hold) {
 	h.Mode = hold.Mode
 	h.Surplus = hold.Surplus
 	h.Failed = hold.Failed
+	h.setDefersTemplate(hold.DefersTemplate)
 	if hold.Mode == release.HoldLifted {
 		h.Mode = modeRelinquish
 	}
@@ -140,6 +144,12 @@ func (h *HoldState) SetHold(hold release.Hold) {
 
 // holdIDPrefix returns the first 8 characters of a workload's UID and a dash. The ID of each hold on that workload starts with them.
 func holdIDPrefix(obj client.Object) string { return fmt.Sprintf("%.8s-", obj.GetUID()) }
+
+// newHoldID returns the ID of a hold that begins with the next write of a stored workload.
+// It is the same each time that this write is admitted, as it may be by both of a kind's webhooks.
+func newHoldID(stored client.Object) string {
+	return holdIDPrefix(stored) + stored.GetResourceVersion()
+}
 
 // holdStateFields is HoldState without its JSON methods, which would otherwise call themselves.
 type holdStateFields HoldState
@@ -190,8 +200,8 @@ func ReadHoldState(obj client.Object) (*HoldState, error) {
 	err := json.Unmarshal([]byte(text), &hold)
 	if err == nil && hold.Version == holdStateVersion {
 		hold.Checkpoint = readCheckpoint(obj, hold.ID)
-		hold.DefersTemplate = IsRestoring(obj)
 		hold.deferredTemplate = obj.GetAnnotations()[deferredTemplateAnnotation]
+		hold.DefersTemplate = hold.deferredTemplate != ""
 		return &hold, nil
 	}
 
@@ -208,12 +218,14 @@ func RefuseNewerHoldState(obj client.Object) error {
 	return versioned.RefuseNewer(obj.GetAnnotations(), HoldAnnotation, holdStateVersion)
 }
 
-// WriteHoldState replaces the hold state of a held workload, and updates obj.
+// WriteHoldState replaces the hold state of a workload, or starts the hold of a rollback, and updates obj.
 // It returns ErrStale if the stored spec or hold state differs from that of obj.
 func WriteHoldState(ctx context.Context, c client.Writer, obj client.Object, hold HoldState) error {
 	patch := NewPatch(obj)
 	// Admission may have changed the hold state, for example SkippedBy. For most kinds that does not change the generation.
-	patch.requireAnnotation(HoldAnnotation, obj.GetAnnotations()[HoldAnnotation])
+	if IsHeld(obj) {
+		patch.requireAnnotation(HoldAnnotation, obj.GetAnnotations()[HoldAnnotation])
+	}
 	for key, value := range hold.annotations() {
 		if value != "" {
 			patch.SetAnnotation(key, value)

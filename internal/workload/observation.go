@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -27,6 +28,8 @@ type Observation interface {
 	Pods(ctx context.Context) ([]corev1.Pod, error)
 	// NewPods returns the pods of the current template, in the order in which they were updated. It may read from the API server.
 	NewPods(ctx context.Context) ([]corev1.Pod, error)
+	// PodGroups returns the pods as a restart sees them, including those of a canary workload. It may read from the API server.
+	PodGroups(ctx context.Context) ([]PodGroup, error)
 	// Diagnose says which pods are not available and why. It reads from the API server.
 	Diagnose(ctx context.Context) (string, error)
 }
@@ -78,8 +81,14 @@ type Snapshot struct {
 	// ReadyReplicas counts the ready pods of all revisions, as the workload's status has them.
 	ReadyReplicas int32
 
-	// Revision is the TemplateDigest of the current template.
+	// RolledOut is set if the workload is not held, has pods, and its controller has updated all of them and reports them as ready.
+	RolledOut bool
+	// Template is the current template as the user wrote it, and Revision is its TemplateDigest.
+	Template *corev1.PodTemplateSpec
 	Revision string
+	// StableTemplate is the hold's stable template, and StableRevision is its TemplateDigest. Both are set only while the workload is held.
+	StableTemplate *corev1.PodTemplateSpec
+	StableRevision string
 	// HashLabel is the key of the pod label in which the workload's controller records a pod's revision.
 	HashLabel string
 	// StableHash and TemplateHash are the values of HashLabel on the stable pods and on the pods of the current template.
@@ -94,7 +103,8 @@ type Snapshot struct {
 	// UserPartition is how many pods must stay on the old revision because the user has set a partition in the workload's spec.
 	UserPartition int32
 
-	// IrreversibleReason says why the new pods cannot be returned to the stable revision. It is empty if they can.
+	// IrreversibleReason says why the new pods cannot be returned to the stable revision while the spec has the new template.
+	// It is empty if they can.
 	IrreversibleReason string
 	// HasStaleCanary is set if a workload that is not held has a canary workload, as it may after a restore from a backup.
 	HasStaleCanary bool
@@ -114,6 +124,9 @@ func (s Snapshot) NextHold(actions []release.Action) HoldState {
 		switch action := action.(type) {
 		case release.SetHold:
 			next.SetHold(action.Hold)
+			if next.DefersTemplate && !s.Hold.DefersTemplate {
+				next.setDeferredTemplate(json.RawMessage(MustJSON(s.Template)))
+			}
 		case release.SetMaxUpdated:
 			next.MaxUpdated.Pods = action.Pods
 			next.MaxUpdated.Surge = action.Surge
@@ -123,17 +136,43 @@ func (s Snapshot) NextHold(actions []release.Action) HoldState {
 	return next
 }
 
-// WithChange returns the snapshot of a held workload with Change and the label fields filled in from the stable and current templates.
-// A driver calls it while observing, after it has set Hold, Revision and Target.Capabilities.
-func (s Snapshot) WithChange(stable, current *corev1.PodTemplateSpec, selector *metav1.LabelSelector) Snapshot {
+// HoldForRollback returns the hold state that makes an earlier revision the stable one. The workload may or may not be held.
+// The current template counts as failed, unless it is that revision. owner is used only if the workload is not held yet.
+func (s Snapshot) HoldForRollback(owner ReleaseOwner, revision string, stable StableRevision) HoldState {
+	next := HoldState{Version: holdStateVersion, Owner: owner.Owner, Style: owner.Style, Mode: release.HoldMoving}
+	if s.Hold != nil {
+		next = *s.Hold
+	}
+	next.ID, next.Stable = newHoldID(s.Object), stable
+	next.SameTemplate, next.SkippedBy, next.Failed = false, "", ""
+	next.Checkpoint = Checkpoint{MaxReplicas: s.Size}
+	next.MaxUpdated.PodsToRevert = 0
+	if next.DefersTemplate {
+		next.MaxUpdated = next.MaxUpdated.afterTemplateChange(true)
+	}
+	if revision != s.Revision {
+		next.Failed = s.Revision
+	}
+	return next
+}
+
+// WithChange returns the snapshot of a held workload with Change and the fields about the stable template filled in.
+// A driver calls it while observing, after it has set Hold, Template, Revision and Target.Capabilities.
+func (s Snapshot) WithChange(stable *corev1.PodTemplateSpec, selector *metav1.LabelSelector) Snapshot {
+	// The given template may have defaults that a cluster upgrade added, which must not change the stable revision.
+	recorded, _ := s.Hold.Stable.Template() // A damaged copy matters only if the driver has no other.
+	s.StableTemplate, s.StableRevision = stable, TemplateDigest(cmp.Or(recorded, stable))
 	s.StableLabels = WithoutHashLabel(stable).Labels
-	s.TemplateLabels = WithoutHashLabel(current).Labels
+	s.TemplateLabels = WithoutHashLabel(s.Template).Labels
 	if selector != nil {
 		s.SelectorLabels = selector.MatchLabels
 	}
 
-	reverted := !s.Hold.SameTemplate && SameTemplate(stable, current)
+	reverted := !s.Hold.SameTemplate && SameTemplate(stable, s.Template)
 	s.Change = release.Change{ID: s.Hold.ID, Revision: s.Revision, Reverted: reverted}
+	if reverted || s.Hold.SameTemplate {
+		s.Target.Capabilities.NeedsStableTemplate = false
+	}
 	if s.Hold.SameTemplate {
 		s.Target.Capabilities.RevertPods = false
 		s.IrreversibleReason = "the template did not change"

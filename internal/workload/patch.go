@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,4 +84,15 @@ func Scale(ctx context.Context, c client.Writer, obj client.Object, replicas int
 		return fmt.Errorf("scaling %s: %w", obj.GetName(), err)
 	}
 	return nil
+}
+
+// ReplaceTemplate returns the operations of a JSON patch with which a user gives a workload another pod template.
+func ReplaceTemplate(obj client.Object, template json.RawMessage) []jsonpatch.Operation {
+	operations := []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/template", template)}
+	// The spec may have that very template in place of the user's. A request without the hold annotation tells Admission that the whole
+	// template is the user's, and Admission puts the annotation back.
+	if HasDeferredTemplate(obj) {
+		operations = append(operations, jsonpatch.NewOperation("remove", annotationPath(HoldAnnotation), nil))
+	}
+	return operations
 }

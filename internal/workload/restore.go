@@ -1,8 +1,6 @@
 package workload
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,10 +9,6 @@ import (
 
 	"github.com/slipway-dev/slipway/internal/release"
 )
-
-// deferredTemplateAnnotation has the user's pod template, gzipped and in base64, while a restored workload has the stable template.
-// See Restorer.
-const deferredTemplateAnnotation = "slipway.dev/deferred-template"
 
 // holdAfterCreate returns the hold state for a workload that is created as a copy of a workload that a Rollout holds, as in a restore
 // from a backup. It returns nil for any other workload, and for a copy that has no stable revision to return to.
@@ -33,10 +27,14 @@ func holdAfterCreate(req request) *HoldState {
 		return nil
 	}
 
-	hold.SetHold(release.Hold{Mode: release.HoldMoving, Failed: hold.Failed})
+	hold.Mode, hold.Surplus = release.HoldMoving, 0
 	hold.Step = Step{}
 	hold.MaxUpdated = MaxUpdated{}
-	_, hold.DefersTemplate = req.driver.(Restorer)
+	_, hold.DefersTemplate = req.driver.(TemplateDeferrer)
+	// The backup may be from the moment after a new template arrived. That template must not be deferred as if it were the aborted one.
+	if hold.DefersTemplate && hold.Failed != TemplateDigest(req.driver.Template(req.New)) {
+		hold.Failed = ""
+	}
 	return hold
 }
 
@@ -45,21 +43,14 @@ func (h *HoldState) IsRestored(obj client.Object) bool {
 	return !h.IsForApplication() && !strings.HasPrefix(h.ID, holdIDPrefix(obj))
 }
 
-// IsRestoring reports whether a restored workload still has the stable template in place of the user's template.
-func IsRestoring(obj client.Object) bool {
+// HasDeferredTemplate reports whether a workload's spec has the stable template, and an annotation has the user's.
+func HasDeferredTemplate(obj client.Object) bool {
 	return obj.GetAnnotations()[deferredTemplateAnnotation] != "" && IsHeld(obj)
 }
 
-// SetDeferredTemplate saves the user's template in the hold state. It is stored for as long as DefersTemplate is set.
-func (h *HoldState) SetDeferredTemplate(template json.RawMessage) {
-	h.deferredTemplate = base64.StdEncoding.EncodeToString(compress(template))
-}
-
-// DeferredTemplate returns the template that SetDeferredTemplate saved.
-func (h *HoldState) DeferredTemplate() (json.RawMessage, error) {
-	compressed, err := base64.StdEncoding.DecodeString(h.deferredTemplate)
-	if err != nil {
-		return nil, err
-	}
-	return decompress(compressed)
+// IsRestoring reports whether a restored workload has yet to start on the stable template, and to get the user's template back.
+// It is false for an aborted release, whose Rollout decides when the template comes back.
+func IsRestoring(obj client.Object) bool {
+	hold, _ := ReadHoldState(obj) // The owner's reconciler reports an unreadable hold state.
+	return hold != nil && hold.isRestoring()
 }

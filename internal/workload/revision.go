@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,15 +16,16 @@ import (
 )
 
 // Revision returns the TemplateDigest of the pod template that the user gave a workload. A Rollout's status has the same value.
-// While a restored workload has the stable template, the result is the digest of the user's deferred template.
+// If the hold defers that template, the result differs from the digest of the template in the spec.
 func Revision(driver Driver, obj client.Object) string {
 	hold, _ := ReadHoldState(obj) // Without a readable hold state, the template in the spec is all that is known.
-	if restorer, ok := driver.(Restorer); ok && hold != nil && hold.DefersTemplate {
-		obj = obj.DeepCopyObject().(client.Object)
-		restorer.UndeferTemplate(obj, hold)
-	}
-	return TemplateDigest(driver.Template(obj))
+	template, _ := UserTemplate(hold, driver.Template(obj))
+	return TemplateDigest(template)
 }
+
+// HashOfRevision returns the hash at the end of the name that a workload's controller gives a revision.
+// Depending on the kind and the field, that name is either NAME-HASH or HASH.
+func HashOfRevision(name string) string { return name[strings.LastIndexByte(name, '-')+1:] }
 
 // WithoutHashLabel returns a shallow copy of a template, without the pod-template-hash label that a ReplicaSet's template has.
 func WithoutHashLabel(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {

@@ -3,7 +3,6 @@ package workload
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -72,19 +71,6 @@ func (s StableRevision) Template() (*corev1.PodTemplateSpec, error) {
 
 func newDamagedTemplateError(cause error) error {
 	return &BlockedError{Cause: fmt.Errorf("reading the stable template in annotation %s: %w", HoldAnnotation, cause)}
-}
-
-// StableTemplate returns the template that a held workload would roll back to. For a workload that is not held, it returns the
-// template of the revision with the given hash, or nil if the workload's history does not have that revision.
-func StableTemplate(ctx context.Context, live client.Reader, driver Driver, obj client.Object, hash string) (json.RawMessage, error) {
-	hold, err := ReadHoldState(obj)
-	if err != nil {
-		return nil, err
-	}
-	if hold != nil {
-		return hold.Stable.RawTemplate()
-	}
-	return driver.TemplateOfRevision(ctx, live, obj, hash)
 }
 
 func compress(text []byte) []byte {

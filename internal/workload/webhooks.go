@@ -76,6 +76,8 @@ func (c AdmissionConfig) celMustBeAdmitted() string {
 		celAnnotationChanged(SkipAnnotation),
 		celAnnotationChanged(checkpointAnnotation),
 		celAnnotationChanged(deferredTemplateAnnotation),
+		// While the spec has the stable template, an apply of that template is a revert, although it changes nothing in the spec.
+		CELAnnotation("oldObject", deferredTemplateAnnotation)+" != ''",
 		CELFieldManagerIs(FieldManager),
 	)
 	return CELAnyOf(
@@ -133,7 +135,8 @@ func newWebhook(
 		ClientConfig:            to,
 		Rules:                   []admissionv1.RuleWithOperations{resourceRule(driver, operations...)},
 		AdmissionReviewVersions: []string{"v1"},
-		SideEffects:             new(admissionv1.SideEffectClassNone),
+		// Admission.BeforeHeldUpdate writes to the Rollout's status.
+		SideEffects: new(admissionv1.SideEffectClassNoneOnDryRun),
 		// Each API version of a kind has its own driver and its own webhooks.
 		MatchPolicy: new(admissionv1.Exact),
 		// A second call could not tell the settings that the first call applied from the settings in the user's manifest.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"bytes"
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,10 +43,14 @@ func (w Write) Apply() Apply {
 	newUpdate := w.managedFieldsEntry(w.New, metav1.ManagedFieldsOperationUpdate)
 	oldUpdate := w.managedFieldsEntry(w.Old, metav1.ManagedFieldsOperationUpdate)
 
+	// Other tools than kubectl, such as Argo CD, also use client-side apply. That shows only when they change the annotation.
+	newManifest, oldManifest := lastAppliedFields(w.New), lastAppliedFields(w.Old)
+	recordsManifest := len(newManifest.root) > 0 && !bytes.Equal(newManifest.root, oldManifest.root)
+
 	var apply Apply
 	switch {
-	case w.FieldManager == "kubectl-client-side-apply":
-		apply = Apply{current: lastAppliedFields(w.New), previous: lastAppliedFields(w.Old), isApplyRequest: true}
+	case w.FieldManager == "kubectl-client-side-apply", recordsManifest && MustJSON(newUpdate) != MustJSON(oldUpdate):
+		apply = Apply{current: newManifest, previous: oldManifest, isApplyRequest: true}
 	case MustJSON(newUpdate) == MustJSON(oldUpdate):
 		// The field manager's Update entry in managedFields is unchanged. If its Apply entry has changed, the request is an apply.
 		// If neither entry has changed, the request may also be an update that changes nothing, so it does not count as an apply.
@@ -57,12 +62,6 @@ func (w Write) Apply() Apply {
 		return Apply{}
 	}
 	return apply
-}
-
-// SetsTemplate reports whether the pod template in the request comes from the user's manifest.
-// It is false if the client has only read the workload and sent the stored template back.
-func (w Write) SetsTemplate() bool {
-	return w.SentHold == nil || w.Apply().current.has("spec", "template")
 }
 
 // managedFieldsEntry returns the managedFields entry of the request's field manager for an operation, or an empty entry.
@@ -125,14 +124,20 @@ func ownedFields(entry metav1.ManagedFieldsEntry) fieldTree {
 }
 
 // has reports whether the tree has a value other than null at a path.
-func (t fieldTree) has(path ...string) bool {
+func (t fieldTree) has(path ...string) bool { return t.find(path...) != nil }
+
+// find returns the tree's value at a path, or nil if that is missing or null.
+func (t fieldTree) find(path ...string) json.RawMessage {
 	node := t.root
 	for _, key := range path {
 		var children map[string]json.RawMessage
 		if json.Unmarshal(node, &children) != nil {
-			return false
+			return nil
 		}
 		node = children[t.keyPrefix+key]
 	}
-	return node != nil && string(node) != "null"
+	if string(node) == "null" {
+		return nil
+	}
+	return node
 }

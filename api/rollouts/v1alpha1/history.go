@@ -8,11 +8,15 @@ import (
 	slipway "github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 )
 
-// HistoryCompleted is the phase of a RolloutHistory whose release has ended. Slipway does not change a completed RolloutHistory.
+// HistoryCompleted is the phase of a RolloutHistory whose release has ended.
 const HistoryCompleted = "completed"
 
+// OutcomeFailed is the outcome of a release that had succeeded, and that a rollback has taken back.
+const OutcomeFailed = "Failed"
+
 // RolloutHistory records one release or rollback of a Rollout.
-// Slipway creates the object when the release starts, fills it in when the release ends, and does not change it afterwards.
+// Slipway creates the object when the release starts, and fills it in when the release ends.
+// Afterwards, only a rollback that takes the release back changes the object.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -104,7 +108,8 @@ type RolloutHistoryStatus struct {
 
 	// outcome is how the release ended.
 	// It is Succeeded, RolledBack (this object records a rollback), Replaced (a newer revision or a rollback interrupted
-	// the release), or Left (Slipway returned control to the user before the last step).
+	// the release), Left (Slipway returned control to the user before the last step),
+	// or Failed (the release had succeeded, and a rollback has taken it back since).
 	Outcome string `json:"outcome,omitempty"`
 
 	// author is the user who had most recently changed the Rollout's spec.

@@ -26,6 +26,7 @@ type Rollout struct {
 
 	// status reports the progress of the current or last release.
 	// Users also write to the status subresource, to approve a step or to jump to another step.
+	// +kubebuilder:default={}
 	Status v1beta1.RolloutStatus `json:"status,omitempty,omitzero"`
 }
 

@@ -17,7 +17,13 @@ const (
 	// OverruleAnnotation is the command to continue a step that a failed analysis has paused. The value is the revision being released.
 	// The controller removes the annotation after reading it.
 	OverruleAnnotation = "slipway.dev/overrule"
-	// CommandUserAnnotation names the user who last set AbortAnnotation, RetryAnnotation or OverruleAnnotation.
+	// RollbackAnnotation is the command to return to an earlier revision. The value is the workload's current revision,
+	// optionally followed by a colon and the revision to return to. The controller removes the annotation after reading it.
+	RollbackAnnotation = "slipway.dev/rollback"
+	// RestartAnnotation is the command to replace the workload's pods with pods of the same revisions. The value is any text that differs
+	// from that of the last restart. The controller removes the annotation when the restart ends, and a user removes it to cancel.
+	RestartAnnotation = "slipway.dev/restart"
+	// CommandUserAnnotation names the user who last set AbortAnnotation, RollbackAnnotation, RetryAnnotation or OverruleAnnotation.
 	// Slipway's admission webhook writes the value.
 	CommandUserAnnotation = "slipway.dev/ordered-by"
 	// KeepHeldAnnotation set to "true" keeps the hold on the workload after the Rollout is

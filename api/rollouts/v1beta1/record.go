@@ -22,9 +22,9 @@ type ReleaseRecord struct {
 	// It is empty while the release is running.
 	Outcome string `json:"outcome,omitempty"`
 
-	// backward is true if the release is a rollback that goes through the steps, as the
-	// annotation rollouts.kruise.io/rollback-in-batch requests.
-	RollbackInSteps bool `json:"backward,omitempty"`
+	// backward is true if the release is a rollback that goes through the steps, as the annotation rollouts.kruise.io/rollback-in-batch
+	// requests, or a return to an earlier revision that a ReleasePolicy's rollbackWindow lets through.
+	IsRollback bool `json:"backward,omitempty"`
 
 	// history is the name of the RolloutHistory that records this release.
 	HistoryName string `json:"history,omitempty"`

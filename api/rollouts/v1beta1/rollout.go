@@ -29,6 +29,7 @@ type Rollout struct {
 
 	// status reports the progress of the current or last release.
 	// Users also write to the status subresource, to approve a step or to jump to another step.
+	// +kubebuilder:default={}
 	Status RolloutStatus `json:"status,omitempty,omitzero"`
 }
 

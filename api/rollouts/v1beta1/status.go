@@ -3,6 +3,7 @@ package v1beta1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	slipway "github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 )
@@ -49,18 +50,19 @@ const (
 
 // The values of Condition.Reason.
 const (
-	ReasonInitializing     = "Initializing"
-	ReasonInRolling        = "InRolling"
-	ReasonPaused           = "Paused"
-	ReasonFinalising       = "Finalising"
-	ReasonCancelling       = "Cancelling"
-	ReasonCompleted        = "Completed"
-	ReasonInTerminating    = "InTerminating"
-	ReasonAborted          = "Aborted"
-	ReasonDeadlineExceeded = "ProgressDeadlineExceeded"
-	ReasonRollbackNeeded   = "RollbackNeeded"
-	ReasonInvalid          = "Invalid"
-	ReasonReadFailed       = "ReadFailed"
+	ReasonInitializing      = "Initializing"
+	ReasonInRolling         = "InRolling"
+	ReasonPaused            = "Paused"
+	ReasonFinalising        = "Finalising"
+	ReasonCancelling        = "Cancelling"
+	ReasonCompleted         = "Completed"
+	ReasonInTerminating     = "InTerminating"
+	ReasonAborted           = "Aborted"
+	ReasonDeadlineExceeded  = "ProgressDeadlineExceeded"
+	ReasonConfigNotRestored = "ConfigNotRestored"
+	ReasonRollbackNeeded    = "RollbackNeeded"
+	ReasonInvalid           = "Invalid"
+	ReasonReadFailed        = "ReadFailed"
 )
 
 // The values of StepStatus.FinalisingStep. Each value names the cleanup that the end of a release is waiting for.
@@ -74,9 +76,15 @@ const (
 	FinalisingEnd             = "END"
 )
 
+// GenerationNotObserved is the observedGeneration of a status that is known to be out of date.
+// No object has this generation, so Helm, Flux and Argo CD wait for the next status, whatever its conditions are.
+const GenerationNotObserved = -1
+
 // RolloutStatus reports the progress of the current or last release.
 type RolloutStatus struct {
 	// observedGeneration is the metadata.generation of the Rollout that this status describes.
+	// It is -1 while the status is known to be out of date: for a new Rollout, and while pendingWrite is set.
+	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// phase is the overall state of the Rollout: Initial, Healthy, Progressing, Disabling, Disabled or Terminating.
@@ -122,6 +130,24 @@ type RolloutStatus struct {
 	// Such a workload has no working revision to protect, so a fix can be released without steps. Only Slipway writes this field.
 	NeverReady *NeverReady `json:"neverReady,omitempty"`
 
+	// revisions lists up to 11 revisions that have been stable, the latest first. A rollback returns to one of them.
+	// Only Slipway writes this field.
+	Revisions []Revision `json:"revisions,omitempty"`
+
+	// workloadUID is the metadata.uid of the workload that revisions describes. Only Slipway writes this field.
+	WorkloadUID types.UID `json:"workloadUID,omitempty"`
+
+	// rollbackRefusal says why Slipway refused the latest request for a rollback.
+	// It is cleared when a rollback is accepted or a release starts.
+	RollbackRefusal string `json:"rollbackRefusal,omitempty"`
+
+	// restart reports the progress of the current or last restart of the workload's pods. Only Slipway writes this field.
+	Restart *RestartStatus `json:"restart,omitempty"`
+
+	// pendingWrite is set from the moment that the workload's pod template is about to change until this status describes the change.
+	// Only Slipway writes this field.
+	PendingWrite *PendingWrite `json:"pendingWrite,omitempty"`
+
 	// release is the state that the controller stores in order to continue the release after a restart. Only Slipway writes this field.
 	Release *ReleaseRecord `json:"release,omitempty"`
 }
@@ -135,7 +161,7 @@ type NeverReady struct {
 
 // UserDecision records one command that a user gave during a release.
 type UserDecision struct {
-	// action is the command that the user gave: Approve, Jump, Abort, Retry, Overrule or Skip.
+	// action is the command that the user gave: Approve, Jump, Abort, Rollback, Retry, Overrule or Skip.
 	Action string `json:"action"`
 
 	// user is the name of the user who gave the command, as authenticated by the API server.

@@ -66,15 +66,31 @@ type PolicySpec struct {
 	Hooks []Hook `json:"hooks,omitempty"`
 
 	// windows lists up to 16 weekly time windows; a step can start or end only while one of them is open.
-	// Without windows, steps run at any time. Windows never delay a rollback.
+	// Without windows, steps run at any time. Windows never delay a rollback, or a return to the last good revision.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Windows []Window `json:"windows,omitempty"`
+
+	// rollbackWindow lets a pod template that ran well recently return without steps, checks or windows.
+	// If several of a Rollout's policies have this field, the template must be within all of their limits.
+	RollbackWindow *RollbackWindow `json:"rollbackWindow,omitempty"`
 
 	// notify lists up to 8 recipients, such as a Slack channel, that are sent the events of a release.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=8
 	Notify []Notification `json:"notify,omitempty"`
+}
+
+// RollbackWindow says which earlier revisions may be released again without steps.
+// A revision that was aborted, rolled back or reverted never counts.
+type RollbackWindow struct {
+	// revisions is how many of the good revisions before the stable one count, from 1 to 10.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10
+	Revisions int32 `json:"revisions"`
+
+	// duration is how long a revision counts after another revision has replaced it. If it is omitted, there is no time limit.
+	Duration Duration `json:"duration,omitempty"`
 }
 
 // FailureAction is what Slipway does when the analysis of a release fails.

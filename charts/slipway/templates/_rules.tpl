@@ -52,28 +52,22 @@ admission policies, and detect whether another controller already manages one of
 - apiGroups: [rollouts.kruise.io]
   resources: [rollouts/status, rollouts/finalizers, trafficroutings/status, trafficroutings/finalizers, rollouthistories/status]
   verbs: [update]
+- {apiGroups: [rollouts.kruise.io], resources: [rollouts/status], verbs: [patch]}
 {{ include "slipway.rules.workloads" . }}
-# Traffic routing changes Services and routes, watches endpoints, and reads Lua routing scripts from a ConfigMap.
+# A rollback needs the templates of earlier revisions, and their ConfigMaps. Lua routing scripts are in a ConfigMap too.
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [create, delete]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, patch, delete]}
+# Traffic routing changes Services and routes, and watches endpoints.
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list, watch, update, patch]}
 - {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [get, list, watch, update, patch]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "slipway.scripts" . | quote }}], verbs: [get]}
 # Analysis reads policies, metric templates and their Secrets, and runs Jobs as checks.
 - {apiGroups: [slipway.dev], resources: [releasepolicies, metrictemplates], verbs: [get, list, watch]}
 - {apiGroups: [flagger.app], resources: [metrictemplates], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, create, delete]}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
-{{- end }}
-
-{{/* slipway.scripts renders the name of the ConfigMap of Lua routing scripts, which --routing-scripts in extraArgs can override. */}}
-{{- define "slipway.scripts" -}}
-{{- $name := "kruise-rollout-configuration" }}
-{{- range .Values.extraArgs }}
-{{- if hasPrefix "--routing-scripts=" . }}{{ $name = trimPrefix "--routing-scripts=" . | base }}{{ end }}
-{{- end }}
-{{- $name }}
 {{- end }}
 
 {{- define "slipway.rules.budgets" -}}

@@ -31,3 +31,14 @@ subjects:
 {{- range prepend .Values.modules "manager" }}
 {{- include "slipway.role" (list $ (print "slipway-" .) (print "slipway.rules." .)) }}
 {{- end }}
+{{- if has "rollouts" .Values.modules }}
+---
+# The chart does not bind this role. Bind it to the manager in each namespace whose Secrets Slipway should keep for a rollback.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway-secrets
+  labels: {{- include "slipway.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, patch, delete]}
+{{- end }}

@@ -68,13 +68,22 @@ func (r *Reconciler) reconcileWorkload(ctx context.Context, ref Ref) error {
 	if !workload.IsManaged(obj) || belongsToApplication || obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if restorer, ok := driver.(workload.Restorer); ok && workload.IsRestoring(obj) {
-		return restorer.FinishRestore(ctx, r.Clients, obj)
+	deferrer, canDefer := driver.(workload.TemplateDeferrer)
+	if canDefer && workload.IsRestoring(obj) {
+		return deferrer.FinishDeferral(ctx, r.Clients, obj)
 	}
 	if hasOwner, err := r.HasOwner(ctx, driver, obj); err != nil || hasOwner {
 		return err
 	}
 
+	if canDefer && workload.HasDeferredTemplate(obj) {
+		if err := deferrer.FinishDeferral(ctx, r.Clients, obj); err != nil {
+			return err
+		}
+	}
+	if err := workload.ReattachPods(ctx, r.Clients.Live, r.Clients, obj); err != nil {
+		return err
+	}
 	// ForApplication is set because the owner that is gone may have been an Application.
 	observation, err := driver.Observe(ctx, r.Clients, obj, workload.ObserveOptions{SkipPods: true, ForApplication: true})
 	if err != nil {

@@ -43,6 +43,7 @@ func (d *decision) hookPoint() analysis.HookPoint {
 // analysisSubject returns the input for the analysis: the release's revisions, Services and routes, and its step according to d.release.
 func (d *decision) analysisSubject() analysis.Subject {
 	ro, state := d.rollout, d.release.State
+	position, _ := d.earlierGoodRevision()
 	subject := analysis.Subject{
 		Namespace:      ro.Namespace,
 		Name:           ro.Name,
@@ -61,6 +62,7 @@ func (d *decision) analysisSubject() analysis.Subject {
 		Paused:         d.isAnalysisPaused(),
 		ReusesNames:    d.workload.Target.Capabilities.ReplacesPods,
 		Delayed:        d.waitsFor(release.WaitForPods, release.WaitForRouter),
+		IgnoresWindows: position == 1,
 		Retry:          d.commands.Retry && d.isPausedByFailure(),
 		Overrule:       d.commands.Skip || d.isOverruled(),
 	}

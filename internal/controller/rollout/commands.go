@@ -17,6 +17,7 @@ const maxUserDecisions = 20
 // The values of action in status.decisions.
 const (
 	actionAbort    = "Abort"
+	actionRollback = "Rollback"
 	actionOverrule = "Overrule"
 	actionRetry    = "Retry"
 	actionSkip     = "Skip"
@@ -29,10 +30,12 @@ const (
 func (d *decision) readCommands() (commands release.Commands, retryDeferred bool) {
 	stored, hold := d.storedState(), d.workload.Hold
 	commands = release.Commands{
-		Abort:      d.hasCommand(v1beta1.AbortAnnotation),
-		Retry:      d.hasCommand(v1beta1.RetryAnnotation),
-		Skip:       d.isPromoted() || d.fixesBrokenWorkload(),
-		Relinquish: rolloutapi.IsRetiring(d.rollout) && !d.leavesWorkloadHeld(),
+		Abort:          d.hasCommand(v1beta1.AbortAnnotation),
+		Rollback:       d.rollback.isAccepted() && !d.workload.Change.Reverted,
+		SkipAsRollback: d.isInRollbackWindow(),
+		Retry:          d.hasCommand(v1beta1.RetryAnnotation),
+		Skip:           d.isPromoted() || d.fixesBrokenWorkload(),
+		Relinquish:     rolloutapi.IsRetiring(d.rollout) && !d.leavesWorkloadHeld(),
 	}
 
 	// After slipway promote and then an abort, a retry must wait until the abort is recorded in the workload's hold annotation.
@@ -70,13 +73,18 @@ func (d *decision) readStatusCommands() (approve bool, jumpTo int) {
 	return progress.CurrentStepState == v1beta1.StepReady, jumpTo
 }
 
-// hasCommand reports whether the value of an annotation on the Rollout, such as AbortAnnotation,
-// is the revision of the workload's template.
-// In the blue-green style, the revision in status.release counts too: it keeps its pods while a newer template waits for a rollback.
+// hasCommand reports whether the value of an annotation on the Rollout, such as AbortAnnotation, names the current revision.
 func (d *decision) hasCommand(annotation string) bool {
-	revision, hold := d.rollout.Annotations[annotation], d.workload.Hold
-	isBlueGreen := hold != nil && hold.Style == workload.StyleBlueGreen
-	return revision == d.workload.Revision || isBlueGreen && revision != "" && revision == d.storedState().Revision
+	revision, _ := rolloutapi.ParseRollback(d.rollout.Annotations[annotation])
+	return d.namesCurrentRevision(revision)
+}
+
+// namesCurrentRevision reports whether a user's command is meant for the revision of the workload's template.
+// In the blue-green style, the revision in status.release counts too: it keeps its pods while a newer template waits for a rollback.
+func (s snapshot) namesCurrentRevision(revision string) bool {
+	w := s.observedWorkload
+	isBlueGreen := w.Hold != nil && w.Hold.Style == workload.StyleBlueGreen
+	return revision == w.Revision || isBlueGreen && revision != "" && revision == s.storedState().Revision
 }
 
 // isPromoted reports whether a user has asked for the workload's template to be released without steps.
@@ -93,27 +101,41 @@ func (d *decision) isOverruled() bool {
 func (d *decision) userDecision() *v1beta1.UserDecision {
 	before, after := d.storedState(), d.release.State
 	wasAborted, isAborted := before.Phase.IsAborted(), after.Phase.IsAborted()
-	annotatedBy, statusWrittenBy := d.rollout.Annotations[v1beta1.CommandUserAnnotation], d.rollout.Status.RequestedBy
-	entry := func(action, user string, step int) *v1beta1.UserDecision {
-		return &v1beta1.UserDecision{Action: action, User: user, Step: int32(step), Time: metav1.NewTime(d.now).Rfc3339Copy()}
-	}
-
-	switch step := max(before.Step, 1); {
+	switch {
+	case d.rollback.isAccepted() && (d.startsRelease() || isAborted && !wasAborted):
+		return d.newUserDecision(actionRollback)
 	case d.commands.Abort && isAborted && !wasAborted:
-		return entry(actionAbort, annotatedBy, step)
+		return d.newUserDecision(actionAbort)
 	case d.isOverruled():
-		return entry(actionOverrule, annotatedBy, step)
+		return d.newUserDecision(actionOverrule)
 	case d.commands.Retry && (wasAborted || d.isPausedByFailure()) && !isAborted:
-		return entry(actionRetry, annotatedBy, step)
-	case d.commands.Skip && after.Phase == release.PhaseFinishing && (before.Phase != release.PhaseFinishing || d.startsRelease()):
-		return entry(actionSkip, d.workload.Hold.SkippedBy, after.Step)
+		return d.newUserDecision(actionRetry)
+	case d.commands.Skip && d.startsFinishing():
+		return d.newUserDecision(actionSkip)
 	case d.commands.Jump > 0 && !isAborted:
-		return entry(actionJump, statusWrittenBy, step)
+		return d.newUserDecision(actionJump)
 	case d.commands.Approve && before.Stage == release.StagePausing && before.PlanHash == after.PlanHash && !isAborted:
-		return entry(actionApprove, statusWrittenBy, step)
+		return d.newUserDecision(actionApprove)
 	default:
 		return nil
 	}
+}
+
+// newUserDecision returns the entry for status.decisions of a command that takes effect now.
+func (d *decision) newUserDecision(action string) *v1beta1.UserDecision {
+	user, step := d.rollout.Annotations[v1beta1.CommandUserAnnotation], max(d.storedState().Step, 1)
+	switch action {
+	case actionSkip:
+		user, step = d.workload.Hold.SkippedBy, d.release.State.Step
+	case actionJump, actionApprove:
+		user = d.rollout.Status.RequestedBy
+	}
+	return &v1beta1.UserDecision{Action: action, User: user, Step: int32(step), Time: metav1.NewTime(d.now).Rfc3339Copy()}
+}
+
+// startsFinishing reports whether a release leaves its steps in this decision.
+func (d *decision) startsFinishing() bool {
+	return d.phase() == release.PhaseFinishing && (d.storedState().Phase != release.PhaseFinishing || d.startsRelease())
 }
 
 // userDecisions returns status.decisions, which lists the latest commands of the current release.

@@ -60,6 +60,8 @@ func (d *decision) conditions(message string) []v1beta1.Condition {
 // stalledReason returns the reason of the Stalled condition, or "" if the release needs no help from a person.
 func (d *decision) stalledReason() string {
 	switch {
+	case d.unrestoredConfig() != "":
+		return v1beta1.ReasonConfigNotRestored
 	case d.phase() == release.PhaseAborted:
 		return v1beta1.ReasonAborted
 	case d.analysisResult.Pause:

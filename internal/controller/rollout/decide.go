@@ -23,6 +23,9 @@ func decide(s snapshot, now time.Time) (*decision, query) {
 	if missing := d.advanceRelease(); missing != nil {
 		return nil, missing
 	}
+	if missing := d.decideRestart(); missing != nil {
+		return nil, missing
+	}
 	if missing := d.decideTraffic(); missing != nil {
 		return nil, missing
 	}
@@ -185,7 +188,13 @@ func (d *decider) schedulePolling() {
 
 // requeueWithin asks for another reconcile after at most this delay. A delay that is not positive asks for nothing.
 func (d *decider) requeueWithin(delay time.Duration) {
-	if delay > 0 && (d.requeueAfter == 0 || delay < d.requeueAfter) {
-		d.requeueAfter = delay
+	d.requeueAfter = earliest(d.requeueAfter, delay)
+}
+
+// earliest returns the shorter of two requeue delays. A delay that is not positive stands for no requeue.
+func earliest(current, other time.Duration) time.Duration {
+	if other > 0 && (current == 0 || other < current) {
+		return other
 	}
+	return current
 }

@@ -48,6 +48,10 @@ type decision struct {
 
 	// actions are the actions to execute: release.Actions, without those that would remove a pod that is not drained yet.
 	actions []release.Action
+	// restart has the next changes of a restart, without the deletions of pods that are not drained yet.
+	restart workload.RestartPlan
+	// restartStatus is the next status.restart.
+	restartStatus *v1beta1.RestartStatus
 	// nextHold is the new value for the workload's hold annotation, or nil if the annotation needs no write.
 	nextHold *workload.HoldState
 
@@ -96,9 +100,9 @@ func (d *decision) startsRelease() bool {
 }
 
 // changesStoredState reports whether the decision changes the release's position (such as its phase or step), status.release.traffic or
-// status.analysis. Such a change must be written to the status before any action is executed.
+// status.analysis, or starts a restart. Such a change must be written to the status before any action is executed.
 func (d *decision) changesStoredState() bool {
-	return d.release.State.Position != d.storedState().Position ||
+	return d.release.State.Position != d.storedState().Position || d.startsRestart() ||
 		!apiequality.Semantic.DeepEqual(d.trafficRecord(), rolloutapi.StoredTraffic(d.rollout)) ||
 		!apiequality.Semantic.DeepEqual(d.evaluated.Analysis(), d.rollout.Status.Analysis)
 }
@@ -128,5 +132,5 @@ func (d *decision) rolloutID() string {
 // removed, and that the routes are restored.
 func (d *decision) canRemoveFinalizer() bool {
 	doneKeepingHeld := d.leavesWorkloadHeld() && !d.hasSuccessor && !d.isMovingPods() && d.trafficRecord() == nil
-	return d.rollout.DeletionTimestamp != nil && (d.isIdle() || doneKeepingHeld)
+	return d.rollout.DeletionTimestamp != nil && !d.isRestartRunning() && (d.isIdle() || doneKeepingHeld)
 }

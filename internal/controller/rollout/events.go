@@ -25,7 +25,7 @@ func (d *decider) collectEvents() {
 	}
 
 	var forHooks []analysis.Event
-	for _, event := range slices.Concat(d.phaseEvents(), d.stepEvents(), d.problemEvents()) {
+	for _, event := range slices.Concat(d.phaseEvents(), d.stepEvents(), d.problemEvents(), d.restartEvents()) {
 		d.events = append(d.events, event)
 		isWarning := event.Type == corev1.EventTypeWarning
 		forHooks = append(forHooks, analysis.Event{Warning: isWarning, Reason: event.Reason, Message: event.Message})
@@ -45,6 +45,8 @@ func (d *decision) phaseEvents() []events.Event {
 		event = events.Normalf("ReleaseStarted", "Releasing revision %s in %d steps", after.Revision, rolloutapi.StepCount(d.rollout))
 	case after.Phase == release.PhaseReverting:
 		event = events.Normalf("RollbackStarted", "The template is the stable one again")
+	case after.Phase == release.PhaseAborting && after.Cause == release.CauseRollback:
+		event = events.Normalf("RollbackStarted", "Returning from revision %s to revision %s", after.Revision, d.workload.StableRevision)
 	case after.Phase == release.PhaseAborted:
 		event = events.Warningf("Aborted", "%s", d.message())
 	case after.Outcome == release.OutcomeRelinquished:
@@ -62,6 +64,8 @@ func (d *decision) stepEvents() []events.Event {
 	var all []events.Event
 	state := d.release.State
 	switch command := d.userDecision(); {
+	case d.commands.SkipAsRollback && d.startsFinishing():
+		all = append(all, events.Normalf("RollbackStarted", "Revision %s is in the rollback window, so it returns without steps", state.Revision))
 	case command == nil || command.Action != actionSkip:
 	case d.isPromoted():
 		all = append(all, events.Warningf("StepsSkipped", "%s skipped the steps for revision %s", command.User, state.Revision))
@@ -109,6 +113,7 @@ func (d *decision) ignoredCommandEvents() []events.Event {
 		whyNot     string
 	}{
 		{annotation: v1beta1.AbortAnnotation, tookEffect: isAborted, whyNot: "no release is under way"},
+		{annotation: v1beta1.RollbackAnnotation, tookEffect: d.rollback.isAccepted(), whyNot: "the Rollout " + d.rollback.refusal},
 		{annotation: v1beta1.RetryAnnotation, tookEffect: retried, whyNot: "no release is aborted"},
 		{annotation: v1beta1.OverruleAnnotation, tookEffect: d.isOverruled(), whyNot: "no failed analysis holds the release"},
 	}

@@ -21,10 +21,13 @@ func (r *reconciler) execute(ctx context.Context, ro *v1beta1.Rollout, o observa
 	r.memos.get(ro).diagnosis = d.diagnosis
 	r.memos.setMoving(ro, d.isMovingPods())
 
-	// The pod labels and the RolloutHistory are written before the status shows the next step or phase.
+	// The pod labels, the RolloutHistory and the revisions' templates are written before the status shows the next step or phase.
 	// After a crash in between, the next reconcile repeats these writes. In the opposite order it would skip them.
 	r.bestEffort(ctx, ro, "PodsNotLabelled", func() error { return r.labelPods(ctx, o, d) })
-	if err := r.retryHistory(ctx, ro, d.now, d.historyRetryPeriod(), func() error { return r.writeHistory(ctx, o, d) }); err != nil {
+	writeHistory := func() error {
+		return errors.Join(r.writeHistory(ctx, o, d), r.saveRevisions(ctx, &ro.Status, d))
+	}
+	if err := r.retryHistory(ctx, ro, d.now, d.historyRetryPeriod(), writeHistory); err != nil {
 		return err
 	}
 
@@ -37,7 +40,7 @@ func (r *reconciler) execute(ctx context.Context, ro *v1beta1.Rollout, o observa
 		}
 		unrecorded = nil
 	}
-	if !d.isIdle() {
+	if !d.isIdle() || d.isRestartRunning() {
 		if err := r.checkCacheIsCurrent(ctx, ro); err != nil {
 			return err
 		}
@@ -83,6 +86,12 @@ func (r *reconciler) changeCluster(ctx context.Context, o observation, d *decisi
 		log.FromContext(ctx).V(1).Info("Executed an action", "action", fmt.Sprintf("%T%+[1]v", action))
 	}
 
+	if routingErr == nil {
+		if err := r.restartPods(ctx, d); err != nil {
+			return err
+		}
+	}
+
 	// The client overwrites the object that it patches, so use a copy to keep the snapshot unchanged.
 	obj := d.workload.Object.DeepCopyObject().(client.Object)
 	if d.nextHold != nil {
@@ -90,11 +99,12 @@ func (r *reconciler) changeCluster(ctx context.Context, o observation, d *decisi
 			return fmt.Errorf("updating the hold: %w", err)
 		}
 	}
-	managed := !rolloutapi.IsRetiring(d.rollout) || !d.isIdle()
+	managed := !rolloutapi.IsRetiring(d.rollout) || !d.isIdle() || d.isRestartRunning()
 	return errors.Join(routingErr, workload.SetManaged(ctx, r, d.driver, obj, managed))
 }
 
-// acknowledgeCommands removes the annotations with which users abort, retry and overrule a release.
+// acknowledgeCommands removes the annotations with which users abort, roll back, retry and overrule a release,
+// and that of a restart that has ended.
 // It also removes the finalizer of a Rollout that is being deleted and has nothing left to do.
 func (r *reconciler) acknowledgeCommands(ctx context.Context, ro *v1beta1.Rollout, d *decision) error {
 	return r.patchMetadata(ctx, ro, func() {
@@ -102,6 +112,9 @@ func (r *reconciler) acknowledgeCommands(ctx context.Context, ro *v1beta1.Rollou
 			delete(ro.Annotations, annotation)
 		}
 		delete(ro.Annotations, v1beta1.CommandUserAnnotation)
+		if !isRestarting(ro) {
+			delete(ro.Annotations, v1beta1.RestartAnnotation)
+		}
 		if d.canRemoveFinalizer() {
 			controllerutil.RemoveFinalizer(ro, v1beta1.Finalizer)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/slipway-dev/slipway/api/rollouts/v1alpha1"
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/controller/rollout/history"
 	"github.com/slipway-dev/slipway/internal/release"
@@ -55,6 +56,10 @@ func readEnding(ctx context.Context, o observation, d *decision) (history.Ending
 	ending := history.Ending{Outcome: history.OutcomeReplaced}
 	if o.traffic != nil {
 		ending.Service, ending.Ingress, ending.HTTPRoute = o.traffic.Originals()
+	}
+	// A rollback can start just after the last pod was updated, before the release has recorded its end.
+	if d.rollback.isAccepted() && d.storedState().Phase == release.PhaseFinishing && d.storedState().Revision == d.workload.Revision {
+		ending.Outcome = v1alpha1.OutcomeFailed
 	}
 	// If the release ends because another one starts, the workload already has the next template, so leave out the workload and its pods.
 	if !d.isIdle() {

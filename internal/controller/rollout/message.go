@@ -14,8 +14,11 @@ const disabledMessage = "Disabled: changes to the workload are not held"
 
 // message returns status.message, which says what the release is doing and what it waits for.
 func (d *decision) message() string {
-	if d.isIdle() {
+	if d.isIdle() && !d.isRestartRunning() {
 		return d.idleMessage()
+	}
+	if d.isIdle() {
+		return withDetails("No release is under way", d.restartMessage(), d.routing.BlockedReason, d.problem)
 	}
 	text := d.phaseMessage()
 	if d.release.Stalled {
@@ -31,8 +34,13 @@ func (d *decision) message() string {
 	if d.trafficErr != nil {
 		text += fmt.Sprintf("; no pod is removed and no route changed, since a read failed: %.600s", d.trafficErr)
 	}
-	for _, detail := range append(d.trafficDetails(), d.problem) {
-		if detail != "" && !strings.Contains(text, detail) {
+	return withDetails(text, append(d.trafficDetails(), d.restartMessage(), d.problem)...)
+}
+
+// withDetails appends to a message each detail that is not empty, and that the message does not have yet.
+func withDetails(text string, details ...string) string {
+	for _, detail := range details {
+		if !strings.Contains(text, detail) {
 			text += "; " + detail
 		}
 	}
@@ -74,6 +82,11 @@ func (d *decision) phaseMessage() string {
 		return text
 	case release.PhaseReverting:
 		return "Rolling back"
+	case release.PhaseAborting, release.PhaseFinishing:
+		if state.Cause == release.CauseRollback || state.IsRollback && state.Phase == release.PhaseFinishing {
+			return "Rolling back"
+		}
+		return string(state.Phase)
 	case release.PhaseAborted:
 		return fmt.Sprintf("Aborted (%s)", state.Cause)
 	case release.PhaseRelinquishing:
@@ -150,6 +163,9 @@ func (d *decision) abortedMessage() string {
 	case target.New.Pods > 0 || len(target.Superseded) > 0:
 		return fmt.Sprintf("paused, and cannot revert %s, since %s; retry, or apply the stable template to roll back",
 			countPods(target.New.Pods, "new"), d.workload.IrreversibleReason)
+	case d.unrestoredConfig() != "":
+		return "the abort is not complete, since " + d.unrestoredConfig() +
+			"; to bring the stable pods' config back, revert the commit or run helm rollback, and then run slipway restart"
 	default:
 		return "all pods are on the stable revision; retry, or apply another template"
 	}

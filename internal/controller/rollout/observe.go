@@ -32,7 +32,7 @@ func (o observation) workloadHandle(reobserved bool) workload.Observation {
 	return o.observedWorkload
 }
 
-// observe reads what every decision needs: the workload, the ReleasePolicies, and the Services and routes.
+// observe reads what every decision needs: the workload, its config, the ReleasePolicies, and the Services and routes.
 // An error in reading the Services and routes is stored in snapshot.trafficErr and not returned, so that it cannot prevent an abort.
 func (r *reconciler) observe(
 	ctx context.Context, stored *v1beta1.Rollout, obj client.Object, hasSuccessor bool, now time.Time,
@@ -63,6 +63,12 @@ func (r *reconciler) observe(
 	if err != nil {
 		return observation{}, err
 	}
+	ro.Status.Revisions, err = r.readRevisions(ctx, ro, s.observedWorkload)
+	if err != nil {
+		return observation{}, err
+	}
+	s.rollback = s.readRollbackRequest()
+	s.config, s.configErr = r.config.Observe(ctx, client.ObjectKeyFromObject(ro), s.configNeeds())
 
 	o, err := r.observeTraffic(ctx, observation{snapshot: s, observedWorkload: w})
 	if err != nil {
@@ -82,7 +88,7 @@ func (r *reconciler) observeWorkload(
 		Finishing:       finishing,
 		LastRevision:    state.Revision,
 		RollbackInSteps: rolloutapi.WantsRollbackInSteps(ro) && rolloutapi.CanRollBackInSteps(ro, driver),
-		SkipPods:        state.Phase == release.PhaseIdle && !workload.IsHeld(obj) && statusIsCurrent,
+		SkipPods:        state.Phase == release.PhaseIdle && !workload.IsHeld(obj) && statusIsCurrent && !isRestarting(ro),
 	}
 	if patch := rolloutapi.PodMetadataPatch(ro); patch != nil {
 		options.Labels, options.Annotations = patch.Labels, patch.Annotations
@@ -90,16 +96,21 @@ func (r *reconciler) observeWorkload(
 	return driver.Observe(ctx, r.Clients, obj, options)
 }
 
-// observeTraffic adds the TrafficRouting, the Services, the routes and the pods of a release to an observation.
-// Between releases it reads none of them, and restores any route that still has this Rollout's changes.
+// observeTraffic adds the TrafficRouting, the Services, the routes and the pods of a release or a restart to an observation.
+// At any other time it reads none of them, and restores any route that still has this Rollout's changes.
 func (r *reconciler) observeTraffic(ctx context.Context, o observation) (observation, error) {
 	s := &o.snapshot
 	ro := s.rollout
-	if s.observedWorkload.Hold == nil && !rolloutapi.IsReleasing(ro) && rolloutapi.StoredTraffic(ro) == nil {
+	var err error
+	if isRestarting(ro) {
+		s.podGroups, err = o.observedWorkload.PodGroups(ctx)
+		if err != nil {
+			return o, err
+		}
+	} else if s.observedWorkload.Hold == nil && !rolloutapi.IsReleasing(ro) && rolloutapi.StoredTraffic(ro) == nil {
 		return o, r.restoreLeftoverRoutes(ctx, ro)
 	}
 
-	var err error
 	s.attachment, err = trafficrouting.ObserveAttachment(ctx, r, ro)
 	if err != nil || rolloutapi.TrafficRef(ro) == nil {
 		return o, err
@@ -163,6 +174,13 @@ func (r *reconciler) observeMore(ctx context.Context, o observation, q query, no
 		}
 		s.disruptions = &disruptions{Disruptions: found, budgetRefusal: limiter.refusal}
 
+	case deletableQuery:
+		limiter := &budgetLimiter{client: r.traffic.Client, namespace: s.rollout.Namespace}
+		count, err := limiter.allow(ctx, q.pods)
+		if err != nil {
+			limiter.refusal = workload.ShortMessage(err.Error())
+		}
+		s.deletable = &deletable{count: count, budgetRefusal: limiter.refusal}
 	case diagnosisQuery:
 		text, err := o.workloadHandle(q.reobserved).Diagnose(ctx)
 		if err != nil {

@@ -22,8 +22,11 @@ const rollbackPriority = 100
 
 type workQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// isRollingBackOrAborting reports whether a Rollout is returning to its stable revision, or has an abort pending.
+// isRollingBackOrAborting reports whether a Rollout is returning to its stable revision, or has an abort or a rollback pending.
 func isRollingBackOrAborting(ro *v1beta1.Rollout) bool {
+	if ro.Annotations[v1beta1.RollbackAnnotation] != "" {
+		return true
+	}
 	switch state := rolloutapi.State(ro.Status.Release); state.Phase {
 	case release.PhaseIdle:
 		return false

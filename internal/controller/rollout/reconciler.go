@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/analysis"
 	"github.com/slipway-dev/slipway/internal/controller/rollout/history"
 	"github.com/slipway-dev/slipway/internal/events"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 	"github.com/slipway-dev/slipway/internal/rolloutapi"
 	"github.com/slipway-dev/slipway/internal/traffic"
 	"github.com/slipway-dev/slipway/internal/traffic/overlay"
@@ -38,6 +39,7 @@ type reconciler struct {
 	ensureWatch func(workload.Driver) (served bool, err error)
 	traffic     traffic.Clients
 	analysis    *analysis.Manager
+	config      podconfig.Keeper
 	history     history.Recorder
 	events      events.Recorder
 	clock       clock.PassiveClock
@@ -124,9 +126,21 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (requeu
 func (r *reconciler) reconcileRelease(
 	ctx context.Context, ro *v1beta1.Rollout, obj client.Object, hasSuccessor bool, now time.Time,
 ) (time.Duration, error) {
+	recheckAfter := r.resolvePendingWrite(ctx, ro, obj, now)
 	observed, err := r.observe(ctx, ro, obj, hasSuccessor, now)
 	if err != nil {
 		return r.handleObserveError(ctx, ro, err, now)
+	}
+	// The config comes first, so that it exists before any pod that needs it.
+	if !r.keepConfig(ctx, ro, observed.snapshot) {
+		recheckAfter = r.Timers.Poll
+	}
+	if observed.snapshot.rollback.needsHold {
+		refusal, err := r.writeRollbackHold(ctx, observed.snapshot)
+		if refusal == "" {
+			return 0, err // The write of the hold triggers the next reconcile.
+		}
+		observed.snapshot.rollback = rollbackRequest{refusal: refusal}
 	}
 
 	// Reads that are costly or seldom needed are made only when decide asks for them.
@@ -143,7 +157,7 @@ func (r *reconciler) reconcileRelease(
 	}
 
 	r.memos.get(ro).readsFailingSince = time.Time{}
-	return d.requeueAfter, r.execute(ctx, ro, observed, d)
+	return earliest(d.requeueAfter, recheckAfter), r.execute(ctx, ro, observed, d)
 }
 
 // ensureMetadata gives a Rollout its finalizer, and the hash annotation that clients of the rollouts.kruise.io API read.
@@ -203,6 +217,7 @@ func (r *reconciler) reportInactive(ctx context.Context, ro *v1beta1.Rollout, st
 // forget stops a Rollout's background analysis, and drops what this process remembers about the Rollout.
 func (r *reconciler) forget(key client.ObjectKey) {
 	r.analysis.Forget(key)
+	r.config.Forget(key)
 	r.memos.forget(key)
 }
 

@@ -40,7 +40,7 @@ func (d *decider) limitReports() {
 	// Do not skip the write if a user has put an approval or a jump into the status.
 	// An approval that came too early must be overwritten at once, or it would approve the next pause.
 	shown, next := stored.Progress(), d.progress()
-	if shown == nil || stored.RequestedBy != "" {
+	if shown == nil || stored.RequestedBy != "" || d.rollbackRefusal() != stored.RollbackRefusal || d.podGroups != nil {
 		return
 	}
 	if shown.CurrentStepState != next.CurrentStepState || shown.NextStepIndex != next.NextStepIndex {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -26,6 +27,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/controller/rollout/history"
 	"github.com/slipway-dev/slipway/internal/controller/trafficrouting"
 	"github.com/slipway-dev/slipway/internal/events"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 	"github.com/slipway-dev/slipway/internal/rolloutapi"
 	"github.com/slipway-dev/slipway/internal/traffic"
 	"github.com/slipway-dev/slipway/internal/workload"
@@ -89,13 +91,24 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config, trafficClien
 	return owners, watchBuiltInKinds(w)
 }
 
-// buildRolloutController creates the controller for r, and gives r its analysis manager.
+// buildRolloutController creates the controller for r, and gives r its analysis manager and its config keeper.
 func buildRolloutController(ctx context.Context, mgr manager.Manager, r *reconciler, w *watches) (controller.Controller, error) {
 	// When a background task of the analysis, such as a metric query, finishes, it enqueues its Rollout.
-	// finishedTasks sets queue when the controller starts. That is early enough, because only a reconcile starts tasks.
+	// finishedTasks sets queue when the controller starts. That is early enough, because only a reconcile starts tasks or watches.
 	var queue workQueue
 	enqueue := func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }
 	r.analysis = analysis.NewManager(ctx, r.Analysis, mgr.GetCache(), r.traffic.Client, enqueue)
+	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	r.config = podconfig.Keeper{Live: r.traffic.Client, Caches: podconfig.Caches{
+		Context:            ctx,
+		Metadata:           metadataClient,
+		Live:               r.traffic.Client,
+		PermissionInterval: r.Timers.Register,
+		Enqueue:            enqueue,
+	}}
 	finishedTasks := source.Func(func(_ context.Context, q workQueue) error {
 		queue = q
 		return nil

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/analysis"
 	"github.com/slipway-dev/slipway/internal/controller/trafficrouting"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/rolloutapi"
 	"github.com/slipway-dev/slipway/internal/timers"
@@ -32,21 +35,32 @@ type snapshot struct {
 	finishing bool
 
 	analysis analysis.Session
+	// rollback is the user's request for a rollback, if there is one.
+	rollback rollbackRequest
 
-	// traffic is the state of the Services and routes. It is nil unless the Rollout has trafficRoutings and a release is under way.
+	// config is the state of the ConfigMaps and Secrets that the workload's revisions need. configErr is set if some could not be read.
+	config    podconfig.Snapshot
+	configErr error
+	// podGroups has the workload's pods during a restart. It is nil at any other time, and if the pods could not be read.
+	podGroups []workload.PodGroup
+
+	// traffic is the state of the Services and routes. It is nil unless the Rollout has trafficRoutings and a release
+	// or a restart is under way.
 	traffic *traffic.Snapshot
 	// attachment is the state of the TrafficRouting that the Rollout refers to. It is nil if there is none, or if no release is under way.
 	attachment *trafficrouting.Attachment
 	// trafficErr is set if the Services, routes or pods could not be read. traffic and attachment are nil then.
 	trafficErr error
 
-	// The next three fields are costly to read, so they are filled in only after decide has returned a query for them.
+	// The next four fields are costly to read, so they are filled in only after decide has returned a query for them.
 
 	// reobservedWorkload is a second observation of the workload, with the opposite value of ObserveOptions.Finishing.
 	// Only the canary style needs it, when a release starts or stops updating the workload's own pods.
 	reobservedWorkload *workload.Snapshot
 	// disruptions says which pods the actions from release.Decide would remove.
 	disruptions *disruptions
+	// deletable says how many of the pods that a restart wants to delete the PodUnavailableBudgets allow.
+	deletable *deletable
 	// diagnosis is the latest explanation of why pods are not ready. An earlier reconcile may have made it.
 	diagnosis diagnosis
 
@@ -64,6 +78,14 @@ type disruptions struct {
 	budgetRefusal string
 }
 
+// deletable is the answer to a deletableQuery.
+type deletable struct {
+	// count is how many of the pods, counted from the first, may be deleted.
+	count int
+	// budgetRefusal says why the next pod may not be deleted. It may be empty.
+	budgetRefusal string
+}
+
 // diagnosis explains why the pods of a release are not ready.
 type diagnosis struct {
 	text string
@@ -74,7 +96,7 @@ type diagnosis struct {
 
 // withoutTraffic returns a copy of the snapshot that records err as the reason why the Services and routes could not be read.
 func (s snapshot) withoutTraffic(err error) snapshot {
-	s.traffic, s.attachment, s.trafficErr = nil, nil, err
+	s.traffic, s.attachment, s.podGroups, s.trafficErr = nil, nil, nil, err
 	return s
 }
 
@@ -83,7 +105,12 @@ func (s snapshot) storedState() release.State { return rolloutapi.State(s.rollou
 
 // storedTraffic returns status.release.traffic, or an empty record if the status has none.
 func (s snapshot) storedTraffic() v1beta1.TrafficRecord {
-	return *cmp.Or(rolloutapi.StoredTraffic(s.rollout), &v1beta1.TrafficRecord{})
+	record := *cmp.Or(rolloutapi.StoredTraffic(s.rollout), &v1beta1.TrafficRecord{})
+	// The pin and the split were meant for the previous stable revision. Kept, they would send all its requests to the new one's first pod.
+	if s.hasNewStableRevision() {
+		record.Pinned, record.Split = false, nil
+	}
+	return record
 }
 
 // leavesWorkloadHeld reports whether a Rollout that is disabled or being deleted must not lift the hold on its workload.
@@ -134,6 +161,8 @@ type (
 		actions    []release.Action
 		reobserved bool
 	}
+	// deletableQuery asks for snapshot.deletable.
+	deletableQuery struct{ pods []*corev1.Pod }
 	// diagnosisQuery asks for a new snapshot.diagnosis.
 	diagnosisQuery struct{ stalled, reobserved bool }
 )
@@ -142,4 +171,5 @@ func (templatesQuery) isQuery()   {}
 func (reobserveQuery) isQuery()   {}
 func (splitQuery) isQuery()       {}
 func (disruptionsQuery) isQuery() {}
+func (deletableQuery) isQuery()   {}
 func (diagnosisQuery) isQuery()   {}

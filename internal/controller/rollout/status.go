@@ -31,7 +31,14 @@ func (d *decision) status() v1beta1.RolloutStatus {
 	status.Analysis = d.evaluated.Analysis()
 	status.NeverReady = d.neverReady
 
+	status.Revisions, status.WorkloadUID = d.revisions(), d.workload.Object.GetUID()
+	status.RollbackRefusal = d.rollbackRefusal()
+	status.Restart = d.restartStatus
 	status.Release = rolloutapi.Record(d.release.State)
+	// A restart drains pods even if the Rollout has never had a release.
+	if status.Release == nil && d.trafficRecord() != nil {
+		status.Release = &v1beta1.ReleaseRecord{Since: metav1.NewMicroTime(d.rollout.CreationTimestamp.Time)}
+	}
 	if status.Release != nil {
 		status.Release.HistoryName = d.historyName()
 		status.Release.Traffic = d.trafficRecord()
@@ -75,7 +82,7 @@ func (d *decision) progress() *v1beta1.CanaryStatus {
 		d.describeRevision(progress)
 	}
 	progress.RolloutHash = rolloutapi.PlanHash(d.rollout)
-	if !state.Since.IsZero() || progress.LastUpdateTime == nil {
+	if state.ID != "" && !state.Since.IsZero() || progress.LastUpdateTime == nil {
 		progress.LastUpdateTime = new(metav1.NewTime(cmp.Or(state.Since, d.now)).Rfc3339Copy())
 	}
 
@@ -151,7 +158,10 @@ func (d *decision) describeRevision(progress *v1beta1.CanaryStatus) {
 		if isNewRevision && w.Target.Capabilities.ReplacesPods && w.Target.Pending {
 			hash, updated = "", release.RevisionPods{}
 		}
-		progress.PodTemplateHash = hash
+		// While the spec has the stable template, the workload does not show the hash of the user's template.
+		if !w.Target.Hold.DefersTemplate || progress.CanaryRevision != w.Revision {
+			progress.PodTemplateHash = hash
+		}
 		progress.CanaryReplicas, progress.CanaryReadyReplicas = updated.Pods, updated.Ready
 	}
 	progress.CanaryRevision = w.Revision

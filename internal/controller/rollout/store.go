@@ -17,6 +17,9 @@ import (
 
 // saveStatus writes a status and then records the events. If the status equals the stored one, it does neither.
 func (r *reconciler) saveStatus(ctx context.Context, ro *v1beta1.Rollout, status v1beta1.RolloutStatus, toRecord ...events.Event) error {
+	if status.PendingWrite != nil {
+		status.ObservedGeneration = v1beta1.GenerationNotObserved
+	}
 	if apiequality.Semantic.DeepEqual(ro.Status, status) {
 		return nil
 	}

@@ -56,6 +56,7 @@ func (d *decider) decideTraffic() query {
 	}
 
 	if d.traffic != nil {
+		planned = d.withRestartPods(planned)
 		intent := d.trafficIntent(d.release.Traffic)
 		intent.PodsToRemove, intent.RemainingPods = planned.PodsToRemove, planned.RemainingPods
 		// release.Decide removes no pod while the hold changes, or while the workload's controller has not acted on every change.
@@ -79,6 +80,8 @@ func (d *decider) decideTraffic() query {
 	d.actions = planned.Harmless
 	if !waitsForTrafficRouting && d.routing.Drained {
 		d.actions = slices.Concat(planned.Harmless, planned.Disruptive)
+	} else {
+		d.restart.Delete = nil
 	}
 	return nil
 }
@@ -126,7 +129,7 @@ func (d *decision) trafficIntent(goal release.TrafficGoal) traffic.Intent {
 		SwitchAtOnce:          d.workload.Hold != nil && d.workload.Hold.Style == workload.StyleBlueGreen,
 		NewPodsComplete:       rolloutapi.NewPodsComplete(d.rollout, target),
 		StableCapacityPercent: d.stableCapacityPercent(),
-		StablePodsExpected:    target.Capabilities.RevertPods && !d.rollout.Status.IsConditionTrue(v1beta1.ConditionStalled),
+		StablePodsExpected:    target.Capabilities.CanAbortPods() && !d.rollout.Status.IsConditionTrue(v1beta1.ConditionStalled),
 		NeedsCanaryService:    d.analysis.Applies(),
 		HashLabel:             d.workload.HashLabel,
 		StableHash:            d.workload.StableHash,

@@ -24,9 +24,9 @@ export function confirmCommand(button) {
   confirmButton.focus();
 }
 
-async function sendCommand({ rollout, command, revision, step }) {
+async function sendCommand({ rollout, command, revision, step, to }) {
   try {
-    const body = JSON.stringify({ action: command, revision, step: Number(step) });
+    const body = JSON.stringify({ action: command, revision, step: Number(step), to });
     const response = await fetchWithToken(`/api/commands/${rollout}`, { method: "POST", body });
     return { succeeded: response.ok, message: await response.text() };
   } catch {

@@ -102,6 +102,8 @@ func (o *observation) observeSpec() {
 		Hold:           o.hold,
 		Size:           size,
 		ReadyReplicas:  d.Status.ReadyReplicas,
+		RolledOut:      o.hold == nil && isRolledOut(d),
+		Template:       &d.Spec.Template,
 		Revision:       workload.TemplateDigest(&d.Spec.Template),
 		HashLabel:      hashLabel,
 		MaxSurge:       maxSurge,
@@ -116,6 +118,13 @@ func (o *observation) observeSpec() {
 	if seconds := o.userTiming.ProgressDeadlineSeconds; seconds != nil && *seconds != workload.NoProgressDeadline {
 		o.snapshot.Target.Deadline = time.Duration(*seconds) * time.Second
 	}
+}
+
+// isRolledOut reports whether a Deployment has pods, and its status shows all of them as updated and available.
+func isRolledOut(d *appsv1.Deployment) bool {
+	size, status := deploymentSize(d), d.Status
+	return size > 0 && status.ObservedGeneration == d.Generation &&
+		status.UpdatedReplicas == status.Replicas && status.AvailableReplicas >= size
 }
 
 // observeReplicaSets reads the Deployment's ReplicaSets. It records the ReplicaSet of the Deployment's template as the stable one, which is
@@ -172,7 +181,7 @@ func (o *observation) observeHold() error {
 	if err != nil {
 		return err
 	}
-	o.snapshot = o.snapshot.WithChange(stableTemplate, &o.deployment.Spec.Template, o.deployment.Spec.Selector)
+	o.snapshot = o.snapshot.WithChange(stableTemplate, o.deployment.Spec.Selector)
 
 	switch reverted := o.snapshot.Change.Reverted; {
 	case hold.SameTemplate, reverted && o.options.ForApplication:

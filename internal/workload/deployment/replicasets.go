@@ -81,11 +81,7 @@ func revisionNumber(rs *appsv1.ReplicaSet) int64 {
 
 // hasStableRevision reports whether a ReplicaSet has the hash or the template of a hold's stable revision.
 func hasStableRevision(rs *appsv1.ReplicaSet, hold *workload.HoldState) bool {
-	if hashOf(rs) == hold.Stable.Hash {
-		return true
-	}
-	template, err := hold.Stable.Template()
-	return err == nil && workload.SameTemplate(template, &rs.Spec.Template)
+	return hashOf(rs) == hold.Stable.Hash || hold.IsStable(&rs.Spec.Template)
 }
 
 // podCountsOf returns the pod counts in a ReplicaSet's spec and status.

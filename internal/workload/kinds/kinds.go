@@ -110,7 +110,10 @@ func WithoutHold(stored *unstructured.Unstructured) (*unstructured.Unstructured,
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, obj); err != nil {
 		return nil, err
 	}
-	workload.StripHold(driver, workload.Write{Old: obj.DeepCopyObject().(client.Object), New: obj, StoredHold: hold})
+	echo := workload.Write{Old: obj.DeepCopyObject().(client.Object), New: obj, StoredHold: hold, SentHold: hold}
+	if err := workload.StripHold(driver, echo); err != nil {
+		return nil, err
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	return &unstructured.Unstructured{Object: content}, err
 }

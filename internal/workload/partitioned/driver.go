@@ -47,9 +47,9 @@ type partitionDriver struct {
 }
 
 var (
-	_ workload.Driver   = (*partitionDriver)(nil)
-	_ workload.Warner   = (*partitionDriver)(nil)
-	_ workload.Restorer = (*partitionDriver)(nil)
+	_ workload.Driver           = (*partitionDriver)(nil)
+	_ workload.Warner           = (*partitionDriver)(nil)
+	_ workload.TemplateDeferrer = (*partitionDriver)(nil)
 )
 
 func (d *partitionDriver) hasPartition() bool { return d.partitionPath != nil }

@@ -28,6 +28,7 @@ type workloadFields struct {
 		MinReadySeconds         int32                  `json:"minReadySeconds"`
 		ProgressDeadlineSeconds *int32                 `json:"progressDeadlineSeconds"`
 		ReserveOrdinals         []intstr.IntOrString   `json:"reserveOrdinals"`
+		VolumeClaimTemplates    []struct{}             `json:"volumeClaimTemplates"`
 		Ordinals                struct {
 			Start int `json:"start"`
 		} `json:"ordinals"`
@@ -43,6 +44,8 @@ type workloadFields struct {
 		UpdateRevision         string `json:"updateRevision"`
 		DaemonSetHash          string `json:"daemonSetHash"`
 		ReadyReplicas          int32  `json:"readyReplicas"`
+		UpdatedReplicas        int32  `json:"updatedReplicas"`
+		UpdatedNumberScheduled int32  `json:"updatedNumberScheduled"`
 		NumberReady            int32  `json:"numberReady"`
 		NumberMisscheduled     int32  `json:"numberMisscheduled"`
 		DesiredNumberScheduled int32  `json:"desiredNumberScheduled"`

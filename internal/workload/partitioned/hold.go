@@ -99,9 +99,6 @@ func (d *partitionDriver) ValidateUserSettings(obj client.Object, hold *workload
 }
 
 func (d *partitionDriver) ApplyHold(obj client.Object, hold *workload.HoldState) {
-	if hold.DefersTemplate {
-		deferTemplate(obj, hold)
-	}
 	userFields := fieldsOf(obj)
 	hold.Fields = d.settingsOf(obj, hold.Style)
 	// HoldMoving is only for Deployments, whose ReplicaSets Slipway resizes. The controllers of these kinds can always handle scaling.
@@ -141,12 +138,6 @@ func (d *partitionDriver) setKruiseAnnotations(obj client.Object, hold *workload
 
 func (d *partitionDriver) StripHold(w workload.Write) {
 	hold := cmp.Or(w.StoredHold, w.SentHold)
-	// After a restore from a backup, the spec temporarily has the stable template, and the hold state has the user's template.
-	// Put the user's template back, unless this request sets a template itself. Such a request may be a rollback to the stable template.
-	if !w.SetsTemplate() {
-		d.UndeferTemplate(w.New, hold)
-	}
-
 	incoming := d.settingsOf(w.New, hold.Style)
 	stored := d.settingsOf(w.Old, hold.Style)
 	// A client may send a copy of the workload that it read before the hold last changed.

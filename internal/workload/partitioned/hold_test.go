@@ -72,14 +72,14 @@ func TestRestoredStatefulSetStartsOnTheStableTemplate(t *testing.T) {
 	// The first iteration restores the StatefulSet from a backup. The second restores a backup that was taken during the first restore.
 	for range 2 {
 		s.Check(s.Create(s.Stored))
-		if revision := workload.Revision(driver, s.Object()); image() != "v1" || !workload.IsRestoring(s.Object()) || revision != failed {
+		if revision := workload.Revision(driver, s.Object()); image() != "v1" || !workload.HasDeferredTemplate(s.Object()) || revision != failed {
 			t.Fatalf("the StatefulSet was created with the image %s and the revision %s", image(), revision)
 		}
 	}
 
 	finished := workloadtest.Merge(s.Stored, `{metadata: {annotations: {slipway.dev/deferred-template: null}}}`)
 	s.Check(s.Update(workloadtest.SlipwayUser, workload.FieldManager, finished))
-	if image() != "v2" || workload.IsRestoring(s.Object()) || s.Hold().Failed != failed {
+	if image() != "v2" || workload.HasDeferredTemplate(s.Object()) || s.Hold().Failed != failed {
 		t.Errorf("after the restore, the image is %s and the hold state is %+v", image(), s.Hold())
 	}
 }

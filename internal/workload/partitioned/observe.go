@@ -74,10 +74,10 @@ func (d *partitionDriver) observe(
 
 	// The order of these calls matters: each one reads fields of s that the earlier ones have set.
 	s.observeSpec(obj, hold, templateHash)
-	if err := s.observeHold(); err != nil {
+	if err := s.observeHold(templateHash); err != nil {
 		return nil, err
 	}
-	stableHash := s.observeRevisions(templateHash)
+	templateHash, stableHash := s.observeRevisions(templateHash)
 	s.observePods(pods, templateHash, stableHash)
 	s.observeRollbackInSteps()
 	s.observeReplacement()
@@ -106,7 +106,7 @@ func (s *partitionSnapshot) readTemplateHash(ctx context.Context, obj client.Obj
 			revision = history[len(history)-1].Name
 		}
 	}
-	return hashOfRevision(revision), nil
+	return workload.HashOfRevision(revision), nil
 }
 
 func (s *partitionSnapshot) readPods(ctx context.Context, obj client.Object) ([]corev1.Pod, error) {
@@ -125,6 +125,8 @@ func (s *partitionSnapshot) observeSpec(obj client.Object, hold *workload.HoldSt
 	user := s.fields.updateSettings()
 	status := s.fields.Status
 	size := s.driver.sizeOf(s.fields)
+	ready, updated := max(status.ReadyReplicas, status.NumberReady), max(status.UpdatedReplicas, status.UpdatedNumberScheduled)
+	template, isDeferred := workload.UserTemplate(hold, &s.fields.Spec.Template)
 
 	hashLabel := appsv1.ControllerRevisionHashLabelKey
 	defaultMaxUnavailable := intstr.FromInt32(1)
@@ -144,14 +146,17 @@ func (s *partitionSnapshot) observeSpec(obj client.Object, hold *workload.HoldSt
 		Object:         obj,
 		Hold:           hold,
 		Size:           size,
-		ReadyReplicas:  max(status.ReadyReplicas, status.NumberReady),
-		Revision:       workload.TemplateDigest(&s.fields.Spec.Template),
+		ReadyReplicas:  ready,
+		RolledOut:      hold == nil && size > 0 && status.ObservedGeneration == obj.GetGeneration() && min(ready, updated) >= size,
+		Template:       template,
+		Revision:       workload.TemplateDigest(template),
 		HashLabel:      hashLabel,
 		MaxUnavailable: max(1, maxUnavailable),
 		Paused:         user.Paused,
 		UserPartition:  min(size, workload.ScaledValue(user.Partition, size, true)),
 		Target: release.Target{
 			Replicas:     size,
+			Hold:         release.Hold{DefersTemplate: isDeferred},
 			Deadline:     deadline,
 			Pending:      status.ObservedGeneration < obj.GetGeneration() || templateHash == "" && !s.options.SkipPods,
 			Capabilities: release.Capabilities{ReplacesPods: true, Surge: s.driver.canSurge()},
@@ -160,23 +165,29 @@ func (s *partitionSnapshot) observeSpec(obj client.Object, hold *workload.HoldSt
 }
 
 // observeHold adds to the snapshot what only a held workload has: the hold's mode, the template change, and whether pods can be reverted.
-func (s *partitionSnapshot) observeHold() error {
+func (s *partitionSnapshot) observeHold(templateHash string) error {
 	hold := s.snapshot.Hold
 	if hold == nil {
 		return nil
 	}
 
 	target := &s.snapshot.Target
-	target.Hold = release.Hold{Mode: release.HoldResting, Failed: hold.Failed}
+	target.Hold.Mode, target.Hold.Failed = release.HoldResting, hold.Failed
+	// While the spec has the stable template, the controller says which hash that template has, and the next write of the hold stores it.
+	// The hash can differ from the recorded one, for example in a restored cluster that fills in different defaults.
+	if target.Hold.DefersTemplate && !target.Pending && templateHash != "" {
+		hold.Stable.Hash = templateHash
+	}
 	// A write to the scale subresource skips admission, so it can leave a partition that was computed for another size.
 	isApplied := s.driver.settingsOf(s.snapshot.Object, hold.Style).equal(s.driver.heldSettings(hold, s.fields))
-	if hold.Mode != release.HoldResting || !isApplied {
+	if hold.Mode != release.HoldResting || !isApplied || hold.DefersTemplate != target.Hold.DefersTemplate {
 		target.Hold.Mode = release.HoldDrifted
 	}
 	target.Replacement.MaxUpdated = release.MaxUpdated{Pods: hold.MaxUpdated.PodsAt(target.Replicas), Surge: hold.MaxUpdated.Surge}
 
 	s.snapshot.IrreversibleReason = s.irreversibleReason()
 	target.Capabilities.RevertPods = s.snapshot.IrreversibleReason == "" && !s.options.ForApplication
+	target.Capabilities.NeedsStableTemplate = s.snapshot.IrreversibleReason != "" && !s.options.ForApplication
 	// Slipway does not watch pods, and the workload's status does not show every change of a pod.
 	s.snapshot.NeedsPolling = true
 
@@ -184,7 +195,7 @@ func (s *partitionSnapshot) observeHold() error {
 	if err != nil {
 		return err
 	}
-	s.snapshot = s.snapshot.WithChange(stableTemplate, &s.fields.Spec.Template, s.fields.Spec.Selector)
+	s.snapshot = s.snapshot.WithChange(stableTemplate, s.fields.Spec.Selector)
 	return nil
 }
 
@@ -192,32 +203,39 @@ func (s *partitionSnapshot) observeHold() error {
 func (s *partitionSnapshot) irreversibleReason() string {
 	driver := s.driver
 	switch {
-	case !driver.keepsCurrentRevision, driver.hasOrdinals && !driver.updatesInOrder(s.fields):
+	case !driver.keepsCurrentRevision:
 		return "this " + driver.kind.Kind + " makes every new pod from its current template"
-	case hashOfRevision(s.fields.Status.CurrentRevision) != s.snapshot.Hold.Stable.Hash:
+	case workload.HashOfRevision(s.fields.Status.CurrentRevision) != s.snapshot.Hold.Stable.Hash:
 		return "the " + driver.kind.Kind + " no longer makes pods from the stable revision"
 	default:
 		return ""
 	}
 }
 
-// observeRevisions records in the snapshot the hashes of the stable revision and of the workload's template, and whether the template's
-// pods count as stable. It returns the stable revision's hash.
-func (s *partitionSnapshot) observeRevisions(templateHash string) (stableHash string) {
-	hold := s.snapshot.Hold
-	reverted := s.snapshot.Change.Reverted
-	stableHash = templateHash
-	if hold != nil && !reverted && !hold.SameTemplate {
-		stableHash = hold.Stable.Hash
+// observeRevisions records in the snapshot the hashes of the stable revision and of the user's template, and whether the pods of the
+// template in the spec count as stable. inStatus is the hash that the workload's controller last gave that template.
+// It returns both hashes. That of the user's template is "" if it is not known.
+func (s *partitionSnapshot) observeRevisions(inStatus string) (templateHash, stableHash string) {
+	hold, target, reverted := s.snapshot.Hold, &s.snapshot.Target, s.snapshot.Change.Reverted
+	// After a change of the template, inStatus is that of the previous template for as long as the target is pending.
+	switch {
+	case hold == nil, hold.SameTemplate, reverted && !target.Pending:
+		templateHash, stableHash = inStatus, inStatus
+	case reverted:
+		templateHash, stableHash = hold.Stable.Hash, hold.Stable.Hash
+	case target.Hold.DefersTemplate, target.Pending && inStatus == hold.Stable.Hash:
+		templateHash, stableHash = "", hold.Stable.Hash
+	default:
+		templateHash, stableHash = inStatus, hold.Stable.Hash
 	}
-
 	s.snapshot.StableHash = s.hashLabelValue(stableHash)
 	s.snapshot.TemplateHash = s.hashLabelValue(templateHash)
+
 	// After a return to the stable template, that template's pods normally count as stable. They count as new if the rollback goes through
 	// the steps, or if an Application runs it, because the stable template is then released like any other.
 	isPlainRollback := reverted && !s.options.RollbackInSteps && !s.options.ForApplication
-	s.snapshot.Target.Replacement.TemplateIsStable = hold == nil || isPlainRollback
-	return stableHash
+	target.Replacement.TemplateIsStable = hold == nil || isPlainRollback || target.Hold.DefersTemplate
+	return templateHash, stableHash
 }
 
 // hashLabelValue returns a revision's hash as the pods' label has it. A StatefulSet puts its own name before the hash.

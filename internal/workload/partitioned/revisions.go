@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,12 +16,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
-// hashOfRevision returns the hash at the end of a revision's name. Depending on the kind and the field, a revision is written
-// either as NAME-HASH or as HASH.
-func hashOfRevision(revision string) string { return revision[strings.LastIndexByte(revision, '-')+1:] }
-
 func hashOfPod(pod *corev1.Pod) string {
-	return hashOfRevision(pod.Labels[appsv1.ControllerRevisionHashLabelKey])
+	return workload.HashOfRevision(pod.Labels[appsv1.ControllerRevisionHashLabelKey])
 }
 
 // listControllerRevisions returns a workload's revision history, with the latest revision last.
@@ -43,7 +38,7 @@ func findTemplateInHistory(ctx context.Context, live client.Reader, obj client.O
 	revisions, err := listControllerRevisions(ctx, live, obj, fieldsOf(obj).Spec.Selector)
 	for _, revision := range revisions {
 		var recorded workloadFields
-		if hashOfRevision(revision.Name) == hash && kjson.Unmarshal(revision.Data.Raw, &recorded) == nil {
+		if workload.HashOfRevision(revision.Name) == hash && kjson.Unmarshal(revision.Data.Raw, &recorded) == nil {
 			return &recorded.Spec.Template, nil
 		}
 	}
@@ -53,7 +48,7 @@ func findTemplateInHistory(ctx context.Context, live client.Reader, obj client.O
 func (*partitionDriver) TemplateOfRevision(
 	ctx context.Context, live client.Reader, obj client.Object, hash string,
 ) (json.RawMessage, error) {
-	template, err := findTemplateInHistory(ctx, live, obj, hashOfRevision(hash))
+	template, err := findTemplateInHistory(ctx, live, obj, workload.HashOfRevision(hash))
 	if template == nil {
 		return nil, err
 	}
@@ -71,8 +66,8 @@ func (*partitionDriver) FindStableRevision(
 		return "", nil, err
 	}
 
-	hash := cmp.Or(hashWithMostReadyPods(pods), hashOfRevision(fields.Status.CurrentRevision))
-	isHashOfTemplate := hash == hashOfRevision(fields.Status.UpdateRevision) && fields.Status.ObservedGeneration == old.GetGeneration()
+	hash := cmp.Or(hashWithMostReadyPods(pods), workload.HashOfRevision(fields.Status.CurrentRevision))
+	isHashOfTemplate := hash == workload.HashOfRevision(fields.Status.UpdateRevision) && fields.Status.ObservedGeneration == old.GetGeneration()
 	if hash == "" || isHashOfTemplate {
 		return hash, &fields.Spec.Template, nil
 	}

@@ -88,6 +88,20 @@ func (r Recorder) Complete(ctx context.Context, ro *v1beta1.Rollout, now time.Ti
 	return r.prune(ctx, others)
 }
 
+// MarkFailed records in the named history that a rollback has taken its release back. It does nothing if that history does not exist.
+func (r Recorder) MarkFailed(ctx context.Context, ro *v1beta1.Rollout, name string, rollback v1beta1.UserDecision) error {
+	if name == "" {
+		return nil
+	}
+	var history v1alpha1.RolloutHistory
+	err := r.Live.Get(ctx, client.ObjectKey{Namespace: ro.Namespace, Name: name}, &history)
+	if err != nil || history.Status.Outcome == v1alpha1.OutcomeFailed {
+		return client.IgnoreNotFound(err)
+	}
+	history.Status.Outcome, history.Status.Decisions = v1alpha1.OutcomeFailed, append(history.Status.Decisions, rollback)
+	return r.Status.Update(ctx, &history, uncached)
+}
+
 func newHistory(ro *v1beta1.Rollout, name, rolloutID string) *v1alpha1.RolloutHistory {
 	return &v1alpha1.RolloutHistory{ObjectMeta: metav1.ObjectMeta{
 		Namespace: ro.Namespace,

@@ -42,6 +42,8 @@ func auditStatus(old, status *v1beta1.RolloutStatus, user string) {
 	status.Analysis = old.Analysis
 	status.Decisions = old.Decisions
 	status.NeverReady = old.NeverReady
+	status.Revisions, status.WorkloadUID = old.Revisions, old.WorkloadUID
+	status.Restart, status.PendingWrite = old.Restart, old.PendingWrite
 	status.RequestedBy = old.RequestedBy
 
 	before, after := old.Progress(), status.Progress()

@@ -98,10 +98,11 @@ func AuditWebhooks(to admissionv1.WebhookClientConfig, managerUsername string) [
 		failurePolicy:  admissionv1.Fail,
 		timeoutSeconds: 10,
 		onStatus: fieldsChanged(
-			"?status.?release", "?status.?analysis", "?status.?decisions", "?status.?requestedBy", "?status.?neverReady"),
+			"?status.?release", "?status.?analysis", "?status.?decisions", "?status.?requestedBy", "?status.?neverReady",
+			"?status.?revisions", "?status.?workloadUID", "?status.?restart", "?status.?pendingWrite"),
 		onObject: specChanged + " || " + annotationsChanged(authz.AuthorAnnotation, v1beta1.CommandUserAnnotation),
 	}, {
-		// This webhook records the user who approves a step, jumps to a step, aborts, retries or overrules.
+		// This webhook records the user who approves a step, jumps to a step, aborts, rolls back, retries or overrules.
 		name:           "orders",
 		rules:          rolloutRules,
 		failurePolicy:  admissionv1.Ignore,
