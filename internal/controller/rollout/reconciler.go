@@ -44,6 +44,8 @@ type reconciler struct {
 	events      events.Recorder
 	clock       clock.PassiveClock
 	memos       *memoStore
+
+	workloadLocks workloadLocks
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -85,11 +87,16 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (requeu
 	if len(r.ValidateWorkloadRef(ro)) > 0 {
 		return 0, r.reportInactive(ctx, ro, blockedStatus(ro, r.Validate(ro).ToAggregate(), now))
 	}
-	sameWorkload, err := rolloutapi.ListCached(ctx, r, rolloutapi.WorkloadKeyOf(ro), client.DisableReadYourWritesConsistency)
+	sameWorkload, unlock, err := r.electOwner(ctx, ro, now)
+	defer unlock()
 	if err != nil {
 		return 0, err
 	}
+	routesErr := r.collectRoutes(ctx, sameWorkload)
 	if len(sameWorkload) > 0 && sameWorkload[0].Name != ro.Name {
+		if routesErr != nil && controllerutil.ContainsFinalizer(ro, v1beta1.Finalizer) {
+			return 0, routesErr
+		}
 		return r.Timers.Recheck, r.reportInactive(ctx, ro, duplicateStatus(ro, sameWorkload[0], now))
 	}
 	if err := r.ensureMetadata(ctx, ro); err != nil {
@@ -119,17 +126,21 @@ func (r *reconciler) reconcile(ctx context.Context, ro *v1beta1.Rollout) (requeu
 	case successor != nil && workload.IsHeld(obj) && canTransferRelease(ro, successor):
 		return 0, r.transferRelease(ctx, ro, successor, now)
 	}
-	return r.reconcileRelease(ctx, ro, obj, successor != nil, now)
+	return r.reconcileRelease(ctx, ro, obj, successor != nil, routesErr, now)
 }
 
 // reconcileRelease observes a Rollout's workload, decides, and executes the decision.
+// routesErr is set if another Rollout may still have some of the release's Services and routes.
 func (r *reconciler) reconcileRelease(
-	ctx context.Context, ro *v1beta1.Rollout, obj client.Object, hasSuccessor bool, now time.Time,
+	ctx context.Context, ro *v1beta1.Rollout, obj client.Object, hasSuccessor bool, routesErr error, now time.Time,
 ) (time.Duration, error) {
 	recheckAfter := r.resolvePendingWrite(ctx, ro, obj, now)
 	observed, err := r.observe(ctx, ro, obj, hasSuccessor, now)
 	if err != nil {
 		return r.handleObserveError(ctx, ro, err, now)
+	}
+	if routesErr != nil {
+		observed.snapshot, observed.traffic = observed.snapshot.withoutTraffic(routesErr), nil
 	}
 	// The config comes first, so that it exists before any pod that needs it.
 	if !r.keepConfig(ctx, ro, observed.snapshot) {

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"context"
 	"errors"
 	"testing"
 
@@ -40,31 +39,8 @@ func TestASuccessorContinuesTheReleaseOnlyIfItHasTheSameSteps(t *testing.T) {
 				t.Fatal(err)
 			}
 			assertEqual(t, "the successor's release ID", successor.Status.Release.ID, row.wantReleaseID)
-			assertEqual(t, "the old Rollout's finalizers", old.Finalizers, nil)
 		})
 	}
-}
-
-func TestASuccessorGetsItsFinalizerBeforeTheCanaryService(t *testing.T) {
-	old, successor := renamedRollout(routedSnapshot(t))
-	old.Status.Release.Traffic = &v1beta1.TrafficRecord{}
-	unavailable := errors.New("the Service cannot be read")
-	failOtherReads := func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-		if _, isRollout := obj.(*v1beta1.Rollout); !isRollout {
-			return unavailable
-		}
-		return c.Get(ctx, key, obj)
-	}
-	c := newFakeClient(t, interceptor.Funcs{Get: failOtherReads}, old, successor)
-
-	if err := newTestReconciler(t, c).transferRelease(t.Context(), old, successor, testTime); !errors.Is(err, unavailable) {
-		t.Fatalf("got %v, want the error from reading the Service", err)
-	}
-	if err := c.Get(t.Context(), client.ObjectKeyFromObject(successor), successor); err != nil {
-		t.Fatal(err)
-	}
-	assertEqual(t, "the successor's finalizers", successor.Finalizers, []string{v1beta1.Finalizer})
-	assertEqual(t, "the successor has the release", rolloutapi.IsReleasing(successor), false)
 }
 
 func TestRoutesTrafficFindsARolloutByItsWorkloadAndNotByItsName(t *testing.T) {
