@@ -20,11 +20,16 @@ type Owners struct {
 	cache, live client.Reader
 }
 
-// Find returns the Rollout that owns a workload, or nil. It ignores Rollouts that are disabled or being deleted.
-// A Rollout with an invalid strategy counts, so that changes to its workload's template are still held. Find is a workload.FindOwner.
+// Find returns the Rollout that owns a workload, or nil. Find is a workload.FindOwner.
+// A Rollout with an invalid strategy counts, so that changes to its workload's template are still held.
+//
+// A Rollout that is disabled or being deleted counts only if there is no other, and only until its release with trafficRoutings has ended.
+// That Rollout may drain pods after it has lifted the hold, and the Service would not select the pods of a rolling update in that time.
 func (o Owners) Find(ctx context.Context, kind schema.GroupKind, name types.NamespacedName) (*workload.ReleaseOwner, error) {
+	key := rolloutapi.WorkloadKey{Kind: kind, NamespacedName: name}
 	isActive := func(ro *v1beta1.Rollout) bool { return !rolloutapi.IsRetiring(ro) }
-	ro, err := o.first(ctx, rolloutapi.WorkloadKey{Kind: kind, NamespacedName: name}, isActive)
+	mayDrainPods := func(ro *v1beta1.Rollout) bool { return rolloutapi.IsReleasing(ro) && rolloutapi.TrafficRef(ro) != nil }
+	ro, err := o.first(ctx, key, isActive, mayDrainPods)
 	if ro == nil {
 		return nil, err
 	}
@@ -52,14 +57,19 @@ func (o Owners) hasRollout(ctx context.Context, driver workload.Driver, obj clie
 }
 
 // first returns the first Rollout of a workload that has a valid workloadRef and passes a filter, or nil.
-func (o Owners) first(ctx context.Context, key rolloutapi.WorkloadKey, filter func(*v1beta1.Rollout) bool) (*v1beta1.Rollout, error) {
-	matches := func(ro *v1beta1.Rollout) bool { return filter(ro) && len(o.rules.ValidateWorkloadRef(ro)) == 0 }
+// If no Rollout passes the first filter, the later filters are tried in order.
+func (o Owners) first(ctx context.Context, key rolloutapi.WorkloadKey, filters ...func(*v1beta1.Rollout) bool) (*v1beta1.Rollout, error) {
+	isInvalid := func(ro *v1beta1.Rollout) bool { return len(o.rules.ValidateWorkloadRef(ro)) > 0 }
 	rollouts, err := rolloutapi.ListCached(ctx, o.cache, key)
-	if err != nil || !slices.ContainsFunc(rollouts, matches) {
+	rollouts = slices.DeleteFunc(rollouts, isInvalid)
+	if err != nil || !slices.ContainsFunc(rollouts, filters[0]) {
 		rollouts, err = rolloutapi.ListLive(ctx, o.live, key)
+		rollouts = slices.DeleteFunc(rollouts, isInvalid)
 	}
-	if i := slices.IndexFunc(rollouts, matches); i >= 0 {
-		return rollouts[i], nil
+	for _, filter := range filters {
+		if i := slices.IndexFunc(rollouts, filter); i >= 0 {
+			return rollouts[i], nil
+		}
 	}
 	return nil, err
 }
