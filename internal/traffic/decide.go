@@ -37,6 +37,10 @@ func Decide(intent Intent, previous v1beta1.TrafficRecord, snapshot Snapshot, no
 	d.trackDrain()
 
 	d.Attached = intent.Phase != release.TrafficRestore || d.mustStayWidened() || !d.isCleanedUp() || len(d.Stable) > 0
+	// The end of a release waits until the pods have lost the serving label, and no watch reports that.
+	if intent.Phase == release.TrafficRestore && len(d.PodUpdates) > 0 {
+		d.requeueWithin(labelPollInterval)
+	}
 	d.describeWait()
 	d.Distribution = d.distribution()
 	if intent.Phase == release.TrafficShift {
