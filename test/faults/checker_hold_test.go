@@ -181,7 +181,7 @@ func (k *checker) beginRestore() {
 
 	k.snapshot = snapshot{}
 	k.restoring = true
-	k.restoredPodOwners = 0
+	clear(k.restoredPodOwners)
 	k.enforceAvailability, k.enforceEndpoints = false, false
 }
 
@@ -199,17 +199,20 @@ func (k *checker) checkHold(before client.Object, c change) {
 	}
 
 	// A ReplicaSet or canary Deployment from a backup creates its own pods, in addition to those that the release has already created.
-	// For a short time the pod limit is therefore doubled with one such object, tripled with two, and so on.
-	limitFactor := int32(1)
-	if c.seenAt.Sub(k.dependentRestoredAt) < settleWindow {
-		limitFactor += k.restoredPodOwners
+	// For a short time the limits are therefore higher by that object's replicas, even for an aborted revision.
+	restoredByImage, restoredTotal := map[string]int32{}, int32(0)
+	for _, owner := range k.restoredPodOwners {
+		if c.seenAt.Sub(k.dependentRestoredAt) < settleWindow && !k.revision(owner.image).approved {
+			restoredByImage[owner.image] += owner.replicas
+			restoredTotal += owner.replicas
+		}
 	}
 
 	switch obj := c.obj.(type) {
 	case *corev1.Pod:
 		image := imageOf(obj.Spec)
 		revision := k.revision(image)
-		if pods := k.countPodsByImage()[image]; before == nil && !revision.approved && pods > int(limitFactor*revision.maxPods) {
+		if pods := k.countPodsByImage()[image]; before == nil && !revision.approved && pods > int(revision.maxPods+restoredByImage[image]) {
 			k.report(holdRespected, c, "%d pods run %s, and the limit is %d", pods, image, revision.maxPods)
 		}
 	case *appsv1.ReplicaSet:
@@ -218,7 +221,7 @@ func (k *checker) checkHold(before client.Object, c change) {
 		// of the superseded revision to go, so the limit on all unapproved revisions together does not apply.
 		limitApplies := c.seenAt.Sub(k.stableUnavailableAt) > settleWindow && !k.isApproved(obj.Spec.Template.Spec)
 		replicas := k.countUnapprovedReplicas()
-		if limitApplies && wasScaledUp(old, obj) && replicas > limitFactor*k.maxUnapprovedPods {
+		if limitApplies && wasScaledUp(old, obj) && replicas > k.maxUnapprovedPods+restoredTotal {
 			k.report(holdRespected, c, "unapproved revisions grew to %d pods, and the limit is %d", replicas, k.maxUnapprovedPods)
 		}
 	}

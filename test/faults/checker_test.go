@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -81,9 +83,14 @@ type checker struct {
 	restoring bool
 	// dependentRestoredAt is the last time at which a ReplicaSet, a canary Deployment or a canary Ingress was restored from a backup.
 	dependentRestoredAt time.Time
-	// restoredPodOwners counts the objects from the latest backup that create extra pods of a revision that is still being released: canary
-	// Deployments, and that revision's ReplicaSets.
-	restoredPodOwners int32
+	// restoredPodOwners has the ReplicaSets and canary Deployments from the latest backup, by name.
+	restoredPodOwners map[string]restoredPodOwner
+}
+
+// restoredPodOwner is a ReplicaSet or a canary Deployment from a backup, which starts its own pods whatever the steps allow.
+type restoredPodOwner struct {
+	image    string
+	replicas int32
 }
 
 // findViolations replays a history, and returns a description of the first violation of each invariant that does not hold.
@@ -95,6 +102,8 @@ func findViolations(history []change, minReady int) map[invariant]string {
 		minReplicas: workloadSize,
 		imageByHash: map[string]string{},
 		revisions:   map[string]*revisionState{},
+
+		restoredPodOwners: map[string]restoredPodOwner{},
 	}
 	for i, c := range history {
 		k.replayed = history[:i+1]
@@ -168,6 +177,7 @@ func (k *checker) trackChange(before client.Object, c change) {
 		k.trackPod(obj)
 	case *appsv1.ReplicaSet:
 		k.imageByHash[templateHashOf(obj)] = imageOf(obj.Spec.Template.Spec)
+		k.trackScaleUpAfterRestore(obj, c)
 	case *appsv1.Deployment:
 		if before == nil && k.isApplicationAuthorRevoked() {
 			k.report(noPrivilegeEscalation, c, "Deployment %s was created for an author who may not create Deployments", obj.Name)
@@ -221,12 +231,27 @@ func (k *checker) trackRestoredDependent(c change) {
 		k.dependentRestoredAt = c.seenAt
 	case *appsv1.Deployment:
 		k.dependentRestoredAt = c.seenAt
-		k.restoredPodOwners++
+		k.restoredPodOwners[obj.Name] = restoredPodOwner{image: imageOf(obj.Spec.Template.Spec), replicas: *obj.Spec.Replicas}
 	case *appsv1.ReplicaSet:
 		k.dependentRestoredAt = c.seenAt
-		if !k.isApproved(obj.Spec.Template.Spec) {
-			k.restoredPodOwners++
-		}
+		k.restoredPodOwners[obj.Name] = restoredPodOwner{image: imageOf(obj.Spec.Template.Spec), replicas: *obj.Spec.Replicas}
+	}
+}
+
+// trackScaleUpAfterRestore updates restoredPodOwners if Kubernetes scales up a ReplicaSet that was restored without replicas.
+// Kubernetes does that if the ReplicaSet's Deployment has no other ReplicaSet yet.
+func (k *checker) trackScaleUpAfterRestore(rs *appsv1.ReplicaSet, c change) {
+	restored, isRestored := k.restoredPodOwners[rs.Name]
+	owner := metav1.GetControllerOf(rs)
+	if !isRestored || restored.replicas > 0 || owner == nil || c.seenAt.Sub(k.dependentRestoredAt) >= settleWindow {
+		return
+	}
+	isSibling := func(other *appsv1.ReplicaSet) bool {
+		otherOwner := metav1.GetControllerOf(other)
+		return other != rs && otherOwner != nil && otherOwner.Name == owner.Name
+	}
+	if !slices.ContainsFunc(listObjects[*appsv1.ReplicaSet](k.snapshot), isSibling) {
+		k.restoredPodOwners[rs.Name] = restoredPodOwner{image: restored.image, replicas: *rs.Spec.Replicas}
 	}
 }
 
