@@ -111,13 +111,15 @@ func isSameColumn(a, b apiextensionsv1.CustomResourceColumnDefinition) bool {
 // default and list merge keys. A subfield that is optional in the reference CRD must be optional in Slipway's CRD too, except for spec.
 func checkFieldIsCompatible(t *testing.T, path string, want, got *schema) {
 	t.Helper()
+	// A new Rollout's status says that no manager has seen it yet, so that Helm does not take the Rollout for ready.
+	isStatusDefault := strings.HasSuffix(path, ".status") || strings.HasSuffix(path, ".status.observedGeneration")
 	switch {
 	case got == nil:
 		t.Errorf("%s is missing", path)
 		return
 	case got.Type != want.Type, got.XIntOrString != want.XIntOrString, got.Format != want.Format:
 		t.Errorf("%s is %s %s, want %s %s", path, got.Type, got.Format, want.Type, want.Format)
-	case got.Default.String() != want.Default.String():
+	case got.Default.String() != want.Default.String() && !isStatusDefault:
 		t.Errorf("%s defaults to %s, want %s", path, got.Default, want.Default)
 	case !slices.Equal(got.XListMapKeys, want.XListMapKeys):
 		t.Errorf("%s merges by %v, want %v", path, got.XListMapKeys, want.XListMapKeys)

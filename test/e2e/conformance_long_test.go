@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 )
 
 // This test releases Kruise's workload kinds and a custom kind.
@@ -36,7 +38,7 @@ func TestConformanceOfCustomResources(t *testing.T) {
 			for _, c := range []conformanceCase{
 				{example: "cloneset", revisionLabel: podTemplateHashLabel},
 				{example: "advanced-statefulset", revisionLabel: controllerRevisionHashLabel},
-				{example: "advanced-daemonset", revisionLabel: controllerRevisionHashLabel, cannotRevertPods: true},
+				{example: "advanced-daemonset", revisionLabel: controllerRevisionHashLabel},
 				{example: "custom-kind", revisionLabel: controllerRevisionHashLabel},
 				{example: "cloneset-blue-green", revisionLabel: podTemplateHashLabel, keepsOldPods: true, secondStepIsFull: true},
 			} {
@@ -45,7 +47,7 @@ func TestConformanceOfCustomResources(t *testing.T) {
 					c.run(newApp(t, cluster).loadExample(c.example, inVersion))
 				})
 			}
-			t.Run("an abort after an Advanced StatefulSet's last pod pauses and says why", func(t *testing.T) {
+			t.Run("an abort after an Advanced StatefulSet's last pod reverts all pods", func(t *testing.T) {
 				t.Parallel()
 				testAbortAfterLastPodIsUpdated(newApp(t, cluster).loadExample("advanced-statefulset", inVersion, firstStepReplicas("4")))
 			})
@@ -58,7 +60,7 @@ func TestConformanceOfCustomResources(t *testing.T) {
 }
 
 // testAbortAfterLastPodIsUpdated aborts a release after all pods are updated and the workload's status.currentRevision has moved to the new
-// revision. The workload's controller then creates no more stable pods, so Slipway cannot revert the pods, and must say so.
+// revision. The workload's controller then creates stable pods only while its spec has the stable template.
 func testAbortAfterLastPodIsUpdated(app *exampleApp) {
 	app.startPausedRelease(podsByImage{"v2": 4})
 	app.eventually("currentRevision to reach updateRevision", func() (bool, any) {
@@ -67,7 +69,9 @@ func testAbortAfterLastPodIsUpdated(app *exampleApp) {
 	})
 
 	app.runSlipway("abort", appName)
-	app.awaitMessage("cannot revert 4 new pods, since the StatefulSet no longer makes pods from the stable revision")
+	app.awaitStep(1, v1beta1.StepAborted)
+	app.awaitPods(podsByImage{"v1": 4})
+	assertEqual(app.t, "the image in the workload's spec", app.getTemplateImage(), "v2")
 	app.release("v1")
 	app.awaitReleaseEnd(rolledBack, "v1")
 }

@@ -21,8 +21,6 @@ type conformanceCase struct {
 	keepsOldPods bool
 	// secondStepIsFull is true if the second step is 100% rather than 50%.
 	secondStepIsFull bool
-	// cannotRevertPods is true if an abort cannot return updated pods to the stable revision.
-	cannotRevertPods bool
 }
 
 func TestConformanceOfNativeKinds(t *testing.T) {
@@ -30,7 +28,7 @@ func TestConformanceOfNativeKinds(t *testing.T) {
 	for _, c := range testenv.FirstRows(3, []conformanceCase{
 		{example: "deployment", revisionLabel: podTemplateHashLabel},
 		{example: "statefulset", revisionLabel: controllerRevisionHashLabel},
-		{example: "daemonset", revisionLabel: controllerRevisionHashLabel, cannotRevertPods: true},
+		{example: "daemonset", revisionLabel: controllerRevisionHashLabel},
 		{example: "deployment-canary", revisionLabel: podTemplateHashLabel, keepsOldPods: true},
 		{example: "deployment-blue-green", revisionLabel: podTemplateHashLabel, keepsOldPods: true, secondStepIsFull: true},
 		{example: "v1alpha1", revisionLabel: podTemplateHashLabel},
@@ -124,13 +122,8 @@ func (c conformanceCase) testAbortRetryAndRollback(app *exampleApp) {
 	app.awaitPausedAt(1, firstStepPods)
 
 	app.runSlipway("abort", appName)
-	aborted := app.awaitStep(1, v1beta1.StepAborted)
-	if c.cannotRevertPods {
-		assertContains(app.t, aborted.Message, "cannot revert 1 new pod", "apply the stable template")
-		app.awaitPods(firstStepPods)
-	} else {
-		app.awaitPods(podsByImage{"v2": app.replicas})
-	}
+	app.awaitStep(1, v1beta1.StepAborted)
+	app.awaitPods(podsByImage{"v2": app.replicas})
 	app.assertHealth(gitOpsHealth{ArgoCD: "Progressing", Flux: kstatus.FailedStatus})
 
 	app.runSlipway("retry", appName)

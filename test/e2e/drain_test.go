@@ -126,12 +126,9 @@ func testDrainsBeforeDeletion(t *testing.T, cluster *harness.Cluster, example st
 
 	app.release("v3")
 	app.awaitStep(1, v1beta1.StepPaused)
-	// An abort cannot revert a DaemonSet's pods.
-	if example != "daemonset" {
-		app.runSlipway("abort", appName)
-		app.awaitStep(1, v1beta1.StepAborted)
-		app.runSlipway("retry", appName)
-	}
+	app.runSlipway("abort", appName)
+	app.awaitStep(1, v1beta1.StepAborted)
+	app.runSlipway("retry", appName)
 	app.approveStep(1)
 	app.approveStep(2)
 	app.awaitReleaseEnd(succeeded, "v3")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
+	"github.com/slipway-dev/slipway/test/harness"
 	"github.com/slipway-dev/slipway/test/testenv"
 )
 
@@ -18,12 +19,14 @@ import (
 type externalCommand func(args ...string) (string, error)
 
 // findCommand returns a function that runs kubectl or Helm as an administrator in the app's namespace.
+// The program finds the slipway command on its PATH.
 func (a *exampleApp) findCommand(program string) externalCommand {
 	path := testenv.Program(a.t, program)
 	home := a.t.TempDir()
+	must(a.t, harness.LinkCommand(home))
 	return func(args ...string) (string, error) {
 		cmd := exec.CommandContext(a.t.Context(), path, append(args, "--kubeconfig", a.Kubeconfig(sandbox.Admin), "-n", a.namespace)...)
-		cmd.Env = []string{"HOME=" + home, "PATH=/usr/bin:/bin"}
+		cmd.Env = []string{"HOME=" + home, "PATH=" + home + ":/usr/bin:/bin"}
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}

@@ -3,15 +3,12 @@
 package e2e
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"net/http"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -58,27 +55,6 @@ func (a *appUnderLoad) startLoad() {
 	var err error
 	a.Generator, err = load.Start(a.t.Context(), a.request)
 	must(a.t, err)
-}
-
-// reapplyRoutesEverySecond keeps applying the Service and the routes, as a GitOps tool does, until the returned function is called.
-func (a *appUnderLoad) reapplyRoutesEverySecond() func() {
-	ctx, stop := context.WithCancel(a.t.Context())
-	var running sync.WaitGroup
-	var failures error
-	running.Go(func() {
-		for ctx.Err() == nil {
-			for _, manifest := range a.manifests {
-				_, err := a.tryApply(manifest)
-				failures = errors.Join(failures, err)
-			}
-			time.Sleep(time.Second)
-		}
-	})
-	return func() {
-		stop()
-		running.Wait()
-		must(a.t, failures)
-	}
 }
 
 // assertTrafficShare waits for the pause at a step, and checks which fraction of the next 500 requests v2 serves.
@@ -190,7 +166,7 @@ func testRollbackAndReleaseUnderLoad(t *testing.T, c loadScenario) {
 	release("v1")
 	app.start()
 	app.startLoad()
-	stopReapplying := app.reapplyRoutesEverySecond()
+	stopReapplying := app.reapplyEverySecond(slices.Collect(maps.Values(app.manifests))...)
 
 	release("v2")
 	app.assertTrafficShare(trafficShare{step: 1, v2Fraction: 0.1})

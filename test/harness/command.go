@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 
@@ -19,6 +20,9 @@ import (
 // Use it to check that a new test fails on an earlier version.
 const binaryVariable = "SLIPWAY_TEST_BINARY"
 
+// parentVariable is the environment variable that is set if Command has started this process, and so has its standard input.
+const parentVariable = "SLIPWAY_TEST_PARENT"
+
 // Init must be the first call in TestMain. Command runs slipway by starting the test binary again under the name "slipway".
 // In that child process, Init runs the slipway command and never returns. In the test process itself, Init returns.
 func Init() {
@@ -30,6 +34,9 @@ func Init() {
 		return
 	}
 
+	if os.Getenv(parentVariable) == "" {
+		Main()
+	}
 	go func() {
 		// The test process holds the write end of stdin, so stdin closes when the test process dies, and this process exits too.
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -44,8 +51,14 @@ func Command(args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	cmd := exec.Command(cmp.Or(os.Getenv(binaryVariable), self), args...)
 	cmd.Args[0] = "slipway"
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+os.DevNull)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+os.DevNull, parentVariable+"=1")
 	_, pipeErr := cmd.StdinPipe()
 	cmd.Err = errors.Join(err, pipeErr)
 	return cmd
+}
+
+// LinkCommand puts the slipway command into a directory, for programs that start it by name.
+func LinkCommand(dir string) error {
+	self, err := os.Executable()
+	return errors.Join(err, os.Symlink(cmp.Or(os.Getenv(binaryVariable), self), filepath.Join(dir, "slipway")))
 }
