@@ -154,7 +154,9 @@ func (d *decider) diagnosePods() query {
 	stable, updated := d.workload.Target.Stable, d.updatedPods()
 	routersLackStablePods := d.waitsFor(release.WaitForRouter) && stable.Ready < stable.Desired
 	newPodsUnready := d.phase() == release.PhaseStepping && !d.isMovingPods() && updated.Ready < updated.Desired
-	if !d.waitsFor(release.WaitForPods) && !routersLackStablePods && !newPodsUnready {
+	// A stalled release changes its hold and then waits for the workload's controller, which must not hide the reason for the stall.
+	waitsForPods := d.waitsFor(release.WaitForPods) || d.release.Stalled && d.waitsFor(release.WaitForController)
+	if !waitsForPods && !routersLackStablePods && !newPodsUnready {
 		return nil
 	}
 
