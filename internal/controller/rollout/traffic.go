@@ -120,6 +120,7 @@ func (d *decision) trafficIntent(goal release.TrafficGoal) traffic.Intent {
 		goal = release.TrafficGoal{Phase: release.TrafficRestore}
 	}
 	target := d.workload.Target
+	revertsPods := target.Capabilities.RevertPods || target.Capabilities.NeedsStableTemplate && d.isRollingBack()
 	intent := traffic.Intent{
 		Phase:                 goal.Phase,
 		ReplacingAllPods:      goal.Phase == release.TrafficPromote,
@@ -129,7 +130,7 @@ func (d *decision) trafficIntent(goal release.TrafficGoal) traffic.Intent {
 		SwitchAtOnce:          d.workload.Hold != nil && d.workload.Hold.Style == workload.StyleBlueGreen,
 		NewPodsComplete:       rolloutapi.NewPodsComplete(d.rollout, target),
 		StableCapacityPercent: d.stableCapacityPercent(),
-		StablePodsExpected:    target.Capabilities.CanAbortPods() && !d.rollout.Status.IsConditionTrue(v1beta1.ConditionStalled),
+		StablePodsExpected:    revertsPods && !d.rollout.Status.IsConditionTrue(v1beta1.ConditionStalled),
 		NeedsCanaryService:    d.analysis.Applies(),
 		HashLabel:             d.workload.HashLabel,
 		StableHash:            d.workload.StableHash,
