@@ -71,6 +71,7 @@ RELEASES := 100
 
 bench:
 	go test -timeout 40m -v -run '^$$' -bench Release -benchtime 20x ./test/bench
+	go test -timeout 40m -v -run '^$$' -bench Rollback -benchtime 10x ./test/bench
 	go test -timeout 0 -v -run '^$$' -bench 'Fleet|Unrelated' -benchtime 1x ./test/bench -releases $(RELEASES)
 	go test -timeout 40m -v -run '^$$' -bench Admission -benchtime 300x ./test/bench
 	go test -timeout 40m -v -run '^$$' -bench Storm -benchtime 3x ./test/bench

@@ -88,6 +88,12 @@ func TestClosedWindowsDelayStepsButNeverARollback(t *testing.T) {
 		setSamples(9).advance(time.Minute).expect(aborts, "above")
 }
 
+func TestAReturnToTheLastGoodRevisionIgnoresClosedWindows(t *testing.T) {
+	sim := newSimulator(t, morningWindow).advance(time.Hour).moveTo(1, PointBeforePods).expect(gateWaits, "closed")
+	sim.subject.IgnoresWindows = true
+	sim.moveTo(1, PointBeforePods).expect(gatePasses, "")
+}
+
 func TestAConfirmationExpiresWhileWindowsAreClosed(t *testing.T) {
 	sim := newSimulator(t, morningWindow+","+hooksYAML(hookYAML("first", "confirm-rollout"), hookYAML("second", "confirm-rollout")))
 	sim.httpStatus["second"] = 403

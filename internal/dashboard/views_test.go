@@ -129,6 +129,12 @@ func TestAReleaseShowsItsStateAndTheButtonsThatApply(t *testing.T) {
 			wantState: okBadge("Healthy"),
 			wantSteps: []severity{severityInactive, severityInactive, severityInactive},
 		},
+		"completed after an earlier revision": {
+			patches:     []string{completed, `status: {revisions: [{revision: abc, state: Good}, {revision: before, state: Good}]}`},
+			wantState:   okBadge("Healthy"),
+			wantSteps:   []severity{severityInactive, severityInactive, severityInactive},
+			wantButtons: []rolloutctl.Action{rolloutctl.Rollback},
+		},
 		"without a strategy": {
 			patches:   []string{completed, `{spec: {strategy: {canary: null}}, status: {phase: ""}}`},
 			wantState: notObservedBadge,

@@ -179,5 +179,7 @@ func (t ownedTree) findItem(item any) (fields ownedTree, found bool) {
 // managedFields has the same entry for such an object as for an object that the manifest leaves empty, as in "resources: {}".
 func isAtomicObject(name string) bool {
 	return strings.HasSuffix(name, "Selector") || strings.HasSuffix(name, "Ref") && name != "dataSourceRef" && name != "configMapRef" ||
-		slices.Contains([]string{"selector", "dataSource", "imagePullSecrets", "requiredDuringSchedulingIgnoredDuringExecution"}, name)
+		slices.Contains([]string{
+			"selector", "dataSource", "imagePullSecrets", "evictionResponders", "requiredDuringSchedulingIgnoredDuringExecution",
+		}, name)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/manager"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 )
 
 // appName is the name of an app's workload, Service, route and Rollout.
@@ -34,6 +35,9 @@ type appSpec struct {
 	Replicas int
 	// Node, if set, is the name of the node that runs all of the app's pods.
 	Node string
+	// PrunesConfig gives each version its own ConfigMap and Secret, whose values the pods add to their answers.
+	// The manifests are then applied with kubectl apply --prune.
+	PrunesConfig bool
 }
 
 var routedDeployment = appSpec{Kind: "Deployment", Style: "partition", Route: "HTTPRoute", Replicas: 4}
@@ -63,6 +67,10 @@ func deploy(t *testing.T, spec appSpec) *app {
 		a.kubectl("delete", "namespace", a.Namespace, "--wait=false")
 	})
 
+	if spec.PrunesConfig {
+		a.kubectl("create", "rolebinding", podconfig.SecretsRole, "--clusterrole", podconfig.SecretsRole,
+			"--serviceaccount", manager.DefaultNamespace+":"+manager.Name)
+	}
 	a.release("v1")
 	a.awaitPods(podsByVersion{"v1": spec.Replicas})
 	if spec.Style != "" {
@@ -95,7 +103,11 @@ func (a *app) apply(ctx context.Context, flags ...string) error {
 	if err := template.Must(template.ParseFiles("testdata/app.yaml")).Execute(&manifests, a); err != nil {
 		return err
 	}
-	return kubectlWithManifests(ctx, manifests.String(), append([]string{"apply", "--server-side", "-n", a.Namespace}, flags...)...)
+	mode := []string{"--server-side"}
+	if a.PrunesConfig {
+		mode = []string{"--prune", "--all", "--prune-allowlist=core/v1/ConfigMap", "--prune-allowlist=core/v1/Secret"}
+	}
+	return kubectlWithManifests(ctx, manifests.String(), slices.Concat([]string{"apply", "-n", a.Namespace}, mode, flags)...)
 }
 
 func (a *app) slipway(args ...string) {

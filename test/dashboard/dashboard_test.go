@@ -82,6 +82,23 @@ func TestAUserCanApproveAbortAndRetryARelease(t *testing.T) {
 	tab.waitForText("#connection-error", "out of date")
 }
 
+func TestAUserCanRollBackAFinishedRelease(t *testing.T) {
+	f := newFixture(t, "rollback")
+	f.createWorkload("web", harness.ManualStep("100%"))
+	f.updateWeb("v2", sandbox.StartDelay, "0s")
+	dashboardURL, _ := f.startDashboard("-n", f.namespace)
+	tab := openTab(t, dashboardURL, f.releasePath("web"))
+	tab.waitForCount("[data-command=rollback]", 1)
+
+	tab.press("b")
+	tab.waitForText("#confirm", "(v1) at once")
+	tab.click("#confirm-button")
+	tab.waitForText("#state", "Aborted")
+	tab.waitForText("#message", "rolled back on request")
+	tab.waitForCount(".revision.Stable .pod-grid .ok", 4)
+	tab.waitForText("#history", "Failed")
+}
+
 // thresholdPolicy is a ReleasePolicy with one threshold check, and its MetricTemplate. Its format verb takes the metrics URL.
 const thresholdPolicy = `
 apiVersion: slipway.dev/v1alpha1

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rolloutapi"
 	"github.com/slipway-dev/slipway/internal/workload"
 )
 
@@ -140,6 +141,16 @@ func (k *checker) trackRetry(ro *v1beta1.Rollout) {
 	}
 }
 
+// trackRollback approves the revision that the Rollout's rollback annotation returns to.
+func (k *checker) trackRollback(ro *v1beta1.Rollout) {
+	_, to := rolloutapi.ParseRollback(ro.Annotations[v1beta1.RollbackAnnotation])
+	for _, revision := range ro.Status.Revisions {
+		if revision.Revision == to {
+			k.revision(revision.Images[0]).approved = true
+		}
+	}
+}
+
 // trackFailure marks a revision as failed when the Rollout's status reports its abort or its failed analysis.
 // It does nothing if the workload has changed since the manager wrote that status.
 func (k *checker) trackFailure(revision *revisionState, image string) {
@@ -212,7 +223,8 @@ func (k *checker) checkHold(before client.Object, c change) {
 	case *corev1.Pod:
 		image := imageOf(obj.Spec)
 		revision := k.revision(image)
-		if pods := k.countPodsByImage()[image]; before == nil && !revision.approved && pods > int(revision.maxPods+restoredByImage[image]) {
+		pods := k.countPodsByImage()[image] - k.countDetachedPods(image)
+		if before == nil && !revision.approved && pods > int(revision.maxPods+restoredByImage[image]) {
 			k.report(holdRespected, c, "%d pods run %s, and the limit is %d", pods, image, revision.maxPods)
 		}
 	case *appsv1.ReplicaSet:
@@ -225,6 +237,16 @@ func (k *checker) checkHold(before client.Object, c change) {
 			k.report(holdRespected, c, "unapproved revisions grew to %d pods, and the limit is %d", replicas, k.maxUnapprovedPods)
 		}
 	}
+}
+
+// countDetachedPods counts the pods of an image that a restart keeps in service until their replacements are ready.
+func (k *checker) countDetachedPods(image string) (n int) {
+	for _, pod := range listObjects[*corev1.Pod](k.snapshot) {
+		if pod.DeletionTimestamp == nil && imageOf(pod.Spec) == image && (workload.RestartPod{Pod: pod}).IsDetached() {
+			n++
+		}
+	}
+	return n
 }
 
 // wasScaledUp reports whether a change raised a ReplicaSet's replicas, or whether a controller created the ReplicaSet with replicas.

@@ -302,6 +302,7 @@ func (k *checker) trackRollout(old, ro *v1beta1.Rollout, c change) {
 	if hasRetryCommand(ro) {
 		k.trackRetry(ro)
 	}
+	k.trackRollback(ro)
 	// The checker identifies a revision by its image, which it learns from a pod or a ReplicaSet with the revision's hash.
 	// If there has been neither yet, the remaining checks are skipped.
 	image, known := k.imageByHash[ro.Status.Progress().PodTemplateHash]

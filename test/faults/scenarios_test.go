@@ -3,6 +3,8 @@ package faults
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	slipway "github.com/slipway-dev/slipway/api/slipway/v1alpha1"
 	"github.com/slipway-dev/slipway/internal/release"
+	"github.com/slipway-dev/slipway/internal/rolloutapi"
+	"github.com/slipway-dev/slipway/internal/rolloutctl"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/test/harness"
@@ -59,6 +63,44 @@ var scenarios = []scenario{
 	{name: "budget", minReady: workloadSize / 2, prepare: (*user).prepareBudget, act: (*user).evictUntilBudgetIsSpent},
 	{name: "application", minReady: workloadSize - 1, prepare: (*user).prepareApplication, act: (*user).releaseApplicationV2},
 	{name: "revoked", minReady: 0, prepare: (*user).prepareRevokedApplication, act: (*user).deleteDeploymentAndRestorePermissions},
+	{name: "promoted", minReady: workloadSize - 1, prepare: (*user).preparePromotedRelease, act: (*user).rollBackPromotedRelease},
+	{name: "restart", minReady: workloadSize - 1, prepare: (*user).preparePausedRelease, act: (*user).restartPods},
+}
+
+func (u *user) preparePromotedRelease() {
+	prepareRouted(workload.StylePartition)(u)
+	u.releaseV2()
+}
+
+// rollBackPromotedRelease does what slipway rollback does, while the workload's template stays at v2.
+func (u *user) rollBackPromotedRelease() {
+	u.await("the rollback to be stored", func(s snapshot) bool {
+		command, _, err := rolloutctl.NewRollback(s.rollout(), "")
+		if err == nil {
+			u.annotateRollout(v1beta1.RollbackAnnotation, rolloutapi.FormatRollback(command.Revision, command.To))
+		}
+		return err == nil
+	})
+	u.await("the rollback", func(s snapshot) bool {
+		return phaseOf(s) == release.PhaseAborted && maps.Equal(s.countPodsByImage(), map[string]int{"v1": workloadSize})
+	})
+}
+
+func (u *user) preparePausedRelease() {
+	prepareRouted(workload.StylePartition)(u)
+	u.setImage("v2")
+	u.awaitPause(1)
+}
+
+// restartPods does what slipway restart does, and waits until no earlier pod is left and the release is still in its step.
+func (u *user) restartPods() {
+	before := listObjects[*corev1.Pod](clusterObserver.snapshot(u.namespace))
+	u.annotateRollout(v1beta1.RestartAnnotation, "once")
+	u.await("the restart", func(s snapshot) bool {
+		isLeft := func(pod *corev1.Pod) bool { return getObject[*corev1.Pod](s, pod.Name) != nil }
+		restart := s.rollout().Status.Restart
+		return restart != nil && restart.Outcome != "" && !slices.ContainsFunc(before, isLeft) && pausedStep(s) == 1
+	})
 }
 
 func (u *user) rollBackAtSecondStep() {
@@ -100,7 +142,7 @@ func (u *user) deleteRolloutAfterFailure() {
 	// Trigger more reconciles of the terminating Rollout, each with a retry annotation that names a revision which does not exist.
 	// The manager then repeats its reads, so that TestEachReadFails can also fail the second occurrence of each read.
 	for range occurrences {
-		u.patch(&v1beta1.Rollout{ObjectMeta: u.meta()}, `{"metadata":{"annotations":{%q:"another"}}}`, v1beta1.RetryAnnotation)
+		u.annotateRollout(v1beta1.RetryAnnotation, "another")
 		u.await("the retry command to be rejected", func(snapshot) bool {
 			var ro v1beta1.Rollout
 			err := cluster.Client.Get(u.ctx, client.ObjectKey{Namespace: u.namespace, Name: appName}, &ro)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/rolloutctl"
 	"github.com/slipway-dev/slipway/internal/sandbox"
 	"github.com/slipway-dev/slipway/test/harness"
@@ -83,6 +84,10 @@ func (u *user) delete(obj client.Object) {
 func (u *user) patch(obj client.Object, format string, args ...any) {
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
 	u.retry(func() error { return client.IgnoreNotFound(cluster.Client.Patch(u.ctx, obj, patch)) })
+}
+
+func (u *user) annotateRollout(key, value string) {
+	u.patch(&v1beta1.Rollout{ObjectMeta: u.meta()}, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
 }
 
 // setImage changes the image of the user's workload. If the image's name starts with "crashes", the sandbox makes the new pods crash.

@@ -55,6 +55,7 @@ func TestTodaysManagerFinishesWhatTheReleasedVersionStarted(t *testing.T) {
 	u := startReleased(t)
 	u.startClusterUpgrade()
 	u.startReleases()
+	u.startReleasesToRevert()
 	u.startApplication()
 	u.startBudget()
 	before := u.readStoredState()
@@ -76,6 +77,7 @@ func TestTodaysManagerFinishesWhatTheReleasedVersionStarted(t *testing.T) {
 	}
 	u.finishBudget(granted)
 	u.checkAnalysisContinues(analysis)
+	u.revertReleases()
 	u.finishReleases()
 	u.finishApplication()
 	u.finishClusterUpgrade()
@@ -288,7 +290,7 @@ func (u *versionUpgrade) readStoredState() map[string]any {
 		objects := map[string]any{}
 		for _, obj := range list.Items {
 			if obj.GetNamespace() != corev1.NamespaceDefault && resource != "upgradeplans" ||
-				strings.HasPrefix(obj.GetName(), sideBySideRelease) {
+				strings.HasPrefix(obj.GetName(), sideBySideRelease) || strings.HasPrefix(obj.GetName(), stoppedRelease) {
 				continue
 			}
 			values := map[string]any{}

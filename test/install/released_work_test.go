@@ -50,6 +50,47 @@ var releaseExamples = map[string]string{
 	sideBySideRelease:  "deployment",
 }
 
+// These two releases have ended before the upgrade, and leave the new version something to revert.
+const (
+	// finishedRelease is a Deployment whose release has succeeded.
+	finishedRelease = "finished"
+	// stoppedRelease is a DaemonSet that was aborted with one new pod, which the released version could not revert.
+	stoppedRelease = "stopped"
+)
+
+func (u *versionUpgrade) startReleasesToRevert() {
+	u.t.Helper()
+	applyImage := func(image string) {
+		u.apply(u.readExample("kinds/deployment", "example/web:v1", image, "web", finishedRelease) +
+			u.readExample("kinds/daemonset", "example/web:v1", image, "web", stoppedRelease))
+	}
+	applyImage("v1")
+	u.awaitPods(finishedRelease, podsByImage{"v1": 4})
+	u.awaitPods(stoppedRelease, podsByImage{"v1": 2})
+	u.awaitRollout(finishedRelease, 0, v1beta1.StepCompleted)
+	u.awaitRollout(stoppedRelease, 0, v1beta1.StepCompleted)
+
+	applyImage("v2")
+	u.awaitRollout(finishedRelease, 1, v1beta1.StepPaused)
+	u.awaitRollout(stoppedRelease, 1, v1beta1.StepPaused)
+	u.run(u.binary, "promote", finishedRelease)
+	u.run(u.binary, "wait", finishedRelease)
+	u.run(u.binary, "abort", stoppedRelease)
+	u.awaitRollout(stoppedRelease, 1, v1beta1.StepAborted)
+	u.awaitPods(stoppedRelease, podsByImage{"v1": 1, "v2": 1})
+}
+
+func (u *versionUpgrade) revertReleases() {
+	u.t.Helper()
+	u.awaitPods(stoppedRelease, podsByImage{"v1": 2})
+	u.run("slipway", "rollback", finishedRelease, "--timeout", harness.WaitTimeout.String())
+	u.awaitPods(finishedRelease, podsByImage{"v1": 4})
+	for _, name := range []string{finishedRelease, stoppedRelease} {
+		u.run("slipway", "undo", name)
+		u.run("slipway", "wait", name, "--timeout", harness.WaitTimeout.String())
+	}
+}
+
 // readExample returns a file from the released version's examples directory. replace holds pairs of an old text and a new text.
 func (u *versionUpgrade) readExample(path string, replace ...string) string {
 	u.t.Helper()

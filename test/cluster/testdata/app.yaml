@@ -38,13 +38,40 @@ spec:
       containers:
         - name: web
           image: slipway-test/app:{{ .Version }}
+          {{- if .PrunesConfig }}
+          args: [-start-delay=1s, '-version={{ .Version }} $(SETTING) $(TOKEN)']
+          env:
+            - name: SETTING
+              valueFrom:
+                configMapKeyRef: {name: settings-{{ .Version }}, key: setting}
+            - name: TOKEN
+              valueFrom:
+                secretKeyRef: {name: token-{{ .Version }}, key: token}
+          volumeMounts: [{name: files, mountPath: /files}]
+          {{- else }}
           args: [-start-delay=1s]
+          {{- end }}
           resources:
             requests: {cpu: 10m}
           readinessProbe:
             httpGet: {port: 8080}
             periodSeconds: 1
             timeoutSeconds: 5
+{{- if .PrunesConfig }}
+      volumes:
+        - name: files
+          configMap: {name: settings-{{ .Version }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings-{{ .Version }}}
+data: {setting: setting-of-{{ .Version }}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: token-{{ .Version }}}
+stringData: {token: token-of-{{ .Version }}}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
