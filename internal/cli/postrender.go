@@ -22,7 +22,7 @@ Helm 4 runs this command through the plugin in the folder helm-plugin, which is 
 		Example: "  helm upgrade web example/web --wait --timeout 2h --post-renderer slipway --post-renderer-args rollout.yaml",
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if len(files) == 0 || slices.Contains(files, "-") {
-				return errors.New("name the file with the Rollout, as in --post-renderer-args rollout.yaml: standard input is for the chart")
+				return errors.New("name the file with the Rollout, as in --post-renderer-args rollout.yaml")
 			}
 			added, err := manifest.Read(nil, files...)
 			if err != nil {

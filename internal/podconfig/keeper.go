@@ -173,7 +173,8 @@ func withoutOwner(refs []metav1.OwnerReference, owner metav1.OwnerReference) []m
 func DeleteCopies(ctx context.Context, live client.Client, namespace string) error {
 	for _, kind := range []string{ConfigMap, Secret} {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
-		if err := live.List(ctx, list, client.InNamespace(namespace), client.HasLabels{CopyLabel}); err != nil && !apierrors.IsForbidden(err) {
+		err := live.List(ctx, list, client.InNamespace(namespace), client.HasLabels{CopyLabel})
+		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 		for _, item := range list.Items {

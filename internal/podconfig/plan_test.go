@@ -94,7 +94,9 @@ func TestPlan(t *testing.T) {
 		"a kept object that the user's template has again gets a copy": {
 			needs: current, object: object{original: kept, content: &corev1.ConfigMap{}}, want: []string{"write copy"},
 		},
-		"a kept object that no revision needs is removed": {needs: unneeded, object: object{original: kept}, want: []string{"remove owner"}},
+		"a kept object that no revision needs is removed": {
+			needs: unneeded, object: object{original: kept}, want: []string{"remove owner"},
+		},
 		"a kept object that a user has applied is never removed": {
 			needs: unneeded, object: object{original: keptAndTaken}, want: []string{"give back"},
 		},
@@ -105,7 +107,9 @@ func TestPlan(t *testing.T) {
 			needs: unneeded, object: object{copied: copied}, want: []string{"remove owner of the copy"},
 		},
 		"a deleted Rollout leaves the kept object that the pods use, and no copy": {
-			needs: Needs{Current: refs, WithoutCopies: true}, object: object{original: kept, copied: copied}, want: []string{"remove owner of the copy"},
+			needs:  Needs{Current: refs, WithoutCopies: true},
+			object: object{original: kept, copied: copied},
+			want:   []string{"remove owner of the copy"},
 		},
 	} {
 		c.needs.Owner = owner

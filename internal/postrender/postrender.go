@@ -59,7 +59,8 @@ func isRollout(document manifest.Document) bool {
 // prepare returns an added document with its annotations. For a Rollout, it also annotates the workload in the chart.
 func prepare(document manifest.Document, chart []*yaml.RNode) (*yaml.RNode, error) {
 	isSameObject := func(node *yaml.RNode) bool {
-		return node.GetApiVersion() == document.GetAPIVersion() && hasName(node, document.GetKind(), document.GetName(), document.GetNamespace())
+		return node.GetApiVersion() == document.GetAPIVersion() &&
+			hasName(node, document.GetKind(), document.GetName(), document.GetNamespace())
 	}
 	if slices.ContainsFunc(chart, isSameObject) {
 		return nil, errors.New("the chart already has this object: remove it from the file")

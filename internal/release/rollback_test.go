@@ -32,7 +32,9 @@ func TestAnAbortDefersTheTemplateOfATargetThatNeedsIt(t *testing.T) {
 				in.setNeedsStableTemplate()
 				in.snapshot.Commands.Abort, in.target.Pending = true, true
 			},
-			want: result{Phase: PhaseAborting, Wait: WaitForController, Actions: []Action{SetHold{Hold: Hold{Mode: HoldResting, Failed: "v2"}}}},
+			want: result{
+				Phase: PhaseAborting, Wait: WaitForController, Actions: []Action{SetHold{Hold: Hold{Mode: HoldResting, Failed: "v2"}}},
+			},
 		},
 		"a failed analysis that only pauses keeps the user's template": {
 			given: func(in *input) {
@@ -59,7 +61,9 @@ func TestAnAbortDefersTheTemplateOfATargetThatNeedsIt(t *testing.T) {
 				in.setTemplateDeferred(PhaseAborting)
 				in.target.Capabilities = Capabilities{ReplacesPods: true, RevertPods: true}
 			},
-			want: result{Phase: PhaseAborting, Wait: WaitForController, Actions: []Action{SetHold{Hold: Hold{Mode: HoldResting, Failed: "v2"}}}},
+			want: result{
+				Phase: PhaseAborting, Wait: WaitForController, Actions: []Action{SetHold{Hold: Hold{Mode: HoldResting, Failed: "v2"}}},
+			},
 		},
 		"a retry takes no step before the user's template is back": {
 			given: func(in *input) {

@@ -13,12 +13,14 @@ func TestTheVerdictOfARestart(t *testing.T) {
 		annotation, status string
 		want               ReleaseState
 	}{
-		"the status has an earlier restart": {annotation: "mine", status: earlier, want: ReleaseRunning},
-		"under way":                         {annotation: "mine", status: "restart: {request: mine}", want: ReleaseRunning},
-		"completed":                         {annotation: "mine", status: "restart: {request: mine, outcome: Completed}", want: ReleaseFinished},
-		"a later request has completed":     {annotation: "next", status: "restart: {request: next, outcome: Completed}", want: ReleaseFinished},
-		"cancelled":                         {status: "restart: {request: mine, outcome: Cancelled}", want: ReleaseFailed},
-		"cancelled before it began":         {status: earlier, want: ReleaseFailed},
+		"not yet seen": {annotation: "mine", status: earlier, want: ReleaseRunning},
+		"under way":    {annotation: "mine", status: "restart: {request: mine}", want: ReleaseRunning},
+		"completed":    {annotation: "mine", status: "restart: {request: mine, outcome: Completed}", want: ReleaseFinished},
+		"a later request has completed": {
+			annotation: "next", status: "restart: {request: next, outcome: Completed}", want: ReleaseFinished,
+		},
+		"cancelled":                 {status: "restart: {request: mine, outcome: Cancelled}", want: ReleaseFailed},
+		"cancelled before it began": {status: earlier, want: ReleaseFailed},
 		"some pods were left alone": {
 			annotation: "mine",
 			status:     "restart: {request: mine, outcome: Completed, skipped: left 2 old pods alone}",

@@ -27,7 +27,9 @@ func TestTheVerdictOfARollback(t *testing.T) {
 			status: []string{observedV2, stableV1, aborted, trueCondition("Stalled", v1beta1.ReasonConfigNotRestored)},
 			want:   ReleaseFailed,
 		},
-		"a revert has taken over":   {status: []string{observedV1, stableV1, "release: {revision: v1, phase: Reverting}"}, want: ReleaseRunning},
+		"a revert has taken over": {
+			status: []string{observedV1, stableV1, "release: {revision: v1, phase: Reverting}"}, want: ReleaseRunning,
+		},
 		"the revert has finished":   {status: []string{observedV1, stableV1, "release: {revision: v1}"}, want: ReleaseFinished},
 		"a retry has taken over":    {status: []string{observedV2, stableV1, steppingV2}, want: ReleaseFailed},
 		"another revision has come": {status: []string{observedV2, stableV2, aborted}, want: ReleaseFailed},

@@ -33,7 +33,8 @@ func TestWhatAWriteMeansWhileTheSpecHasTheStableTemplate(t *testing.T) {
 		// mixed is the aborted manifest merged into the stable template.
 		mixed = "image: v2, env: [{name: BAD, value: x}, {name: OLD, value: x}], resources: {limits: {cpu: '1'}}, args: [bad]"
 
-		ownsStable  = `"f:image":{},"f:env":{"k:{\"name\":\"OLD\"}":{".":{},"f:name":{},"f:value":{}}},"f:resources":{"f:limits":{"f:cpu":{}}}`
+		ownsStable = `"f:image":{},"f:env":{"k:{\"name\":\"OLD\"}":{".":{},"f:name":{},"f:value":{}}},` +
+			`"f:resources":{"f:limits":{"f:cpu":{}}}`
 		ownsAborted = `"f:image":{},"f:env":{"k:{\"name\":\"BAD\"}":{".":{},"f:name":{},"f:value":{}}},"f:resources":{},"f:args":{}`
 	)
 	serverSide := func(owned string) Apply {
@@ -72,12 +73,14 @@ func TestWhatAWriteMeansWhileTheSpecHasTheStableTemplate(t *testing.T) {
 		"a client-side fix has the value that another webhook has changed": {
 			apply: clientSide("image: v3"), sent: "image: mirror/v3, env: [{name: OLD, value: x}]", want: "image: mirror/v3",
 		},
-		"a write that leaves the template alone":           {sent: stable, want: aborted},
-		"a sync that does not show which fields it has":    {sent: mixed, want: aborted},
-		"an edit does not bring the aborted changes back":  {sent: stable + ", tty: true", want: stable + ", tty: true"},
-		"Helm's client-side sync":                          {fieldManager: "helm", sent: mixed, want: aborted},
-		"Helm's client-side revert":                        {fieldManager: "helm", sent: stable, want: stable},
-		"Helm's client-side fix that may have stale parts": {fieldManager: "helm", sent: stable + ", tty: true", wantErr: errHelmCannotSeeTemplate},
+		"a write that leaves the template alone":          {sent: stable, want: aborted},
+		"a sync that does not show which fields it has":   {sent: mixed, want: aborted},
+		"an edit does not bring the aborted changes back": {sent: stable + ", tty: true", want: stable + ", tty: true"},
+		"Helm's client-side sync":                         {fieldManager: "helm", sent: mixed, want: aborted},
+		"Helm's client-side revert":                       {fieldManager: "helm", sent: stable, want: stable},
+		"Helm's client-side fix that may have stale parts": {
+			fieldManager: "helm", sent: stable + ", tty: true", wantErr: errHelmCannotSeeTemplate,
+		},
 		"Helm's client-side fix, after only values changed": {
 			fieldManager: "helm",
 			user:         "image: v2, env: [{name: OLD, value: bad}], resources: {limits: {cpu: '1'}}",

@@ -35,7 +35,8 @@ func newHelmApp(t *testing.T, example string) *helmApp {
 func (a *helmApp) upgrade(image string, flags ...string) (string, error) {
 	a.setImage(image)
 	a.writeYAML(filepath.Join(a.chart, "templates", "workload.yaml"), a.workloadManifest)
-	return a.helm(append([]string{"upgrade", "--install", appName, a.chart, "--wait", "--timeout", harness.WaitTimeout.String()}, flags...)...)
+	args := []string{"upgrade", "--install", appName, a.chart, "--wait", "--timeout", harness.WaitTimeout.String()}
+	return a.helm(append(args, flags...)...)
 }
 
 // installPostRenderer installs the Helm plugin, and returns the flags that make Helm add the app's Rollout to the chart.

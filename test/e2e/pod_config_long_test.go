@@ -33,7 +33,8 @@ func TestToolsPruneAndRevertAHashedConfigMap(t *testing.T) {
 				target = filepath.Join(chart, "templates")
 			}
 			send := func(version string) {
-				const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings-%s, labels: {part-of: web}}, data: {version: %[1]s}}"
+				const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings-%s, labels: {part-of: web}}, " +
+					"data: {version: %[1]s}}"
 				app.setConfig(version, "configMapRef: {name: settings-"+version+"}")
 				app.writeYAML(filepath.Join(chart, "templates", "config.yaml"), app.parseYAML(fmt.Sprintf(configMap, version)))
 				app.writeYAML(filepath.Join(chart, "templates", "web.yaml"), app.workloadManifest)
@@ -95,7 +96,8 @@ func TestSecretsAreKeptOnlyAfterTheCommandThatTheWarningGives(t *testing.T) {
 	kubectl := app.findCommand("kubectl")
 	path := filepath.Join(t.TempDir(), "web.yaml")
 	send := func(version string) string {
-		const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login-%s}, type: example.com/login, immutable: true, stringData: {key: %[1]s}}"
+		const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login-%s}, type: example.com/login, " +
+			"immutable: true, stringData: {key: %[1]s}}"
 		app.apply(app.parseYAML(fmt.Sprintf(secret, version)))
 		app.setConfig(version, "secretRef: {name: login-"+version+"}")
 		output, err := kubectl("apply", "-f", app.writeYAML(path, app.workloadManifest))
@@ -124,7 +126,8 @@ func TestSecretsAreKeptOnlyAfterTheCommandThatTheWarningGives(t *testing.T) {
 		err := app.Client.Get(t.Context(), app.keyOf("login-v1"), &kept)
 		return err == nil && len(listCopies()) == 1, err
 	})
-	assertEqual(t, "the kept Secret", fmt.Sprint(string(kept.Data["key"]), " ", kept.Type, " ", *kept.Immutable), "v1 example.com/login true")
+	assertEqual(t, "the kept Secret", fmt.Sprint(string(kept.Data["key"]), " ", kept.Type, " ", *kept.Immutable),
+		"v1 example.com/login true")
 
 	// Deleting a kept Secret is final.
 	app.mustSucceed(kubectl("delete", "secret", "login-v1"))

@@ -19,7 +19,8 @@ func (a *exampleApp) applyConfigMap(name, version string) {
 
 // setConfig makes the manifest's container run an image, with its environment from a source such as "configMapRef: {name: settings}".
 func (a *exampleApp) setConfig(image, source string) {
-	a.setYAML(a.workloadManifest, fmt.Sprintf("[{name: web, image: %s, envFrom: [{%s}]}]", image, source), "spec", "template", "spec", "containers")
+	containers := fmt.Sprintf("[{name: web, image: %s, envFrom: [{%s}]}]", image, source)
+	a.setYAML(a.workloadManifest, containers, "spec", "template", "spec", "containers")
 }
 
 func (a *testApp) deleteConfigMap(name string) {

@@ -19,7 +19,8 @@ func TestNoRequestFailsInARestartOfFewPods(t *testing.T) {
 	for example, replicas := range map[string]int32{"deployment": 1, "statefulset": 2} {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
-			app := newApp(t, sharedCluster).loadExample(example).withTraffic(twoWeightedSteps, defaultGrace, viaGateway).behindTraefik(replicas)
+			app := newApp(t, sharedCluster).loadExample(example).withTraffic(twoWeightedSteps, defaultGrace, viaGateway).
+				behindTraefik(replicas)
 			app.start()
 			app.startLoad()
 

@@ -34,7 +34,8 @@ func (a *exampleApp) promote(image string) string {
 // awaitFirstRevision waits until the Rollout has recorded the workload's first revision as a good one, and returns that revision.
 func (a *testApp) awaitFirstRevision() string {
 	a.t.Helper()
-	return a.awaitStatus("a good revision", func(status *v1beta1.RolloutStatus) bool { return len(status.Revisions) > 0 }).Revisions[0].Revision
+	hasRevision := func(status *v1beta1.RolloutStatus) bool { return len(status.Revisions) > 0 }
+	return a.awaitStatus("a good revision", hasRevision).Revisions[0].Revision
 }
 
 // closedWindow is a ReleasePolicy's field with a time window that opens in three days.
@@ -130,7 +131,8 @@ func (a *exampleApp) assertRestsAfterRollback(bad string) {
 	status := a.awaitStep(1, v1beta1.StepAborted)
 	assertEqual(t, "the revision of the workload's template", status.Progress().CanaryRevision, bad)
 	assertEqual(t, "revisions", a.revisionStates(), []string{"v1 Good", "v2 Failed"})
-	assertEqual(t, "decisions", withoutTimes(status.Decisions), []decision{{Action: "Rollback", Step: status.Decisions[0].Step, User: "admin"}})
+	assertEqual(t, "decisions", withoutTimes(status.Decisions),
+		[]decision{{Action: "Rollback", Step: status.Decisions[0].Step, User: "admin"}})
 
 	wantImage := "v2"
 	if a.kind.Kind == "DaemonSet" {

@@ -65,7 +65,8 @@ func (d *decision) stepEvents() []events.Event {
 	state := d.release.State
 	switch command := d.userDecision(); {
 	case d.commands.SkipAsRollback && d.startsFinishing():
-		all = append(all, events.Normalf("RollbackStarted", "Revision %s is in the rollback window, so it returns without steps", state.Revision))
+		all = append(all, events.Normalf("RollbackStarted",
+			"Revision %s is in the rollback window, so it returns without steps", state.Revision))
 	case command == nil || command.Action != actionSkip:
 	case d.isPromoted():
 		all = append(all, events.Warningf("StepsSkipped", "%s skipped the steps for revision %s", command.User, state.Revision))

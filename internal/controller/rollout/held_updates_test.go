@@ -23,13 +23,17 @@ func TestHelmWarnings(t *testing.T) {
 		clientSide        bool
 		want              string
 	}{
-		"kubectl":                           {workload: inRelease, fieldManager: "kubectl"},
-		"the Rollout is in the chart":       {rollout: inRelease, workload: inRelease, fieldManager: "helm"},
-		"the Rollout is beside the chart":   {workload: inRelease, fieldManager: "helm", want: notInChart},
-		"the Rollout is in another chart":   {rollout: map[string]string{releaseName: "x"}, workload: inRelease, fieldManager: "helm", want: notInChart},
-		"the first run of the post-render":  {workload: postRendered, fieldManager: "helm"},
-		"the post-renderer was left out":    {rollout: postRendered, workload: inRelease, fieldManager: "helm", want: notInChart},
-		"a client-side write may be Helm 3": {rollout: inRelease, workload: inRelease, fieldManager: "helm", clientSide: true, want: "Helm 3 will not"},
+		"kubectl":                         {workload: inRelease, fieldManager: "kubectl"},
+		"the Rollout is in the chart":     {rollout: inRelease, workload: inRelease, fieldManager: "helm"},
+		"the Rollout is beside the chart": {workload: inRelease, fieldManager: "helm", want: notInChart},
+		"the Rollout is in another chart": {
+			rollout: map[string]string{releaseName: "x"}, workload: inRelease, fieldManager: "helm", want: notInChart,
+		},
+		"the first run of the post-render": {workload: postRendered, fieldManager: "helm"},
+		"the post-renderer was left out":   {rollout: postRendered, workload: inRelease, fieldManager: "helm", want: notInChart},
+		"a client-side write may be Helm 3": {
+			rollout: inRelease, workload: inRelease, fieldManager: "helm", clientSide: true, want: "Helm 3 will not",
+		},
 	} {
 		ro := &v1beta1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", Annotations: c.rollout}}
 		got := strings.Join(helmWarnings(ro, workload.HeldUpdate{

@@ -26,7 +26,8 @@ const pendingWriteTimeout = 35 * time.Second
 // markStatusOutdated sets status.pendingWrite. stored is the workload before the write.
 func markStatusOutdated(ctx context.Context, c client.StatusClient, ro *v1beta1.Rollout, stored client.Object, now time.Time) error {
 	pending := v1beta1.PendingWrite{ResourceVersion: stored.GetResourceVersion(), Time: metav1.NewTime(now)}
-	patch := fmt.Sprintf(`{"status":{"observedGeneration":%d,"pendingWrite":%s}}`, v1beta1.GenerationNotObserved, workload.MustJSON(pending))
+	patch := fmt.Sprintf(`{"status":{"observedGeneration":%d,"pendingWrite":%s}}`,
+		v1beta1.GenerationNotObserved, workload.MustJSON(pending))
 	return client.IgnoreNotFound(c.Status().Patch(ctx, ro.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 

@@ -76,7 +76,8 @@ func (d *decision) unrestoredConfig() string {
 
 	var problems []string
 	if len(changed) > 0 {
-		problems = append(problems, describeObjects(changed, "has changed", "have changed")+" since revision "+stable.Revision+" was released")
+		since := " since revision " + stable.Revision + " was released"
+		problems = append(problems, describeObjects(changed, "has changed", "have changed")+since)
 	}
 	if len(gone) > 0 {
 		problems = append(problems, describeObjects(gone, "is gone", "are gone"))

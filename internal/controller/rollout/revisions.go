@@ -23,8 +23,9 @@ const maxRevisions = 11
 
 // newRevision returns the entry of status.revisions for a template that has become stable. hash is the revision label of its pods.
 func newRevision(revision, hash string, template *corev1.PodTemplateSpec) v1beta1.Revision {
-	entry := v1beta1.Revision{Revision: revision, State: v1beta1.RevisionGood, PodTemplateHash: hash, Config: podconfig.References(template)}
+	entry := v1beta1.Revision{Revision: revision, State: v1beta1.RevisionGood, PodTemplateHash: hash}
 	if template != nil {
+		entry.Config = podconfig.References(template)
 		for _, container := range template.Spec.Containers {
 			entry.Images = append(entry.Images, container.Image)
 		}

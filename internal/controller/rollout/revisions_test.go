@@ -79,7 +79,8 @@ func TestAfterAnyHistoryARepeatedRollbackGoesBackOnce(t *testing.T) {
 		status.Revisions = withStableRevision(status.Revisions, newRevision(first.Revision, first.Revision, nil), true, testTime)
 		second, err := rolloutapi.RollbackTarget(status, current, "")
 		takenBack, _ := rolloutapi.FindRevision(status.Revisions, current)
-		if err != nil || second.Revision != first.Revision || takenBack.State != v1beta1.RevisionFailed || len(status.Revisions) > maxRevisions {
+		if err != nil || second.Revision != first.Revision || takenBack.State != v1beta1.RevisionFailed ||
+			len(status.Revisions) > maxRevisions {
 			t.Fatalf("went to %s and then to %s (%v), with %s", first.Revision, second.Revision, err, formatRevisions(status.Revisions))
 		}
 	})
@@ -104,7 +105,8 @@ func TestTheRollbackWindow(t *testing.T) {
 		"rolled back":            {revisions: "v3 v2:Failed", windows: []*slipway.RollbackWindow{{Revisions: 5}}},
 		"reverted":               {revisions: "v3 v2:Reverted", windows: []*slipway.RollbackWindow{{Revisions: 5}}},
 		"paused by a failed analysis": {
-			revisions: "v3 v2", windows: []*slipway.RollbackWindow{{Revisions: 1}}, edit: func(w *workload.Snapshot) { w.Hold.Failed = "v2" },
+			revisions: "v3 v2", windows: []*slipway.RollbackWindow{{Revisions: 1}},
+			edit: func(w *workload.Snapshot) { w.Hold.Failed = "v2" },
 		},
 		"the user has paused the workload": {
 			revisions: "v3 v2", windows: []*slipway.RollbackWindow{{Revisions: 1}}, edit: func(w *workload.Snapshot) { w.Paused = true },

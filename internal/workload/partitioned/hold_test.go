@@ -72,7 +72,8 @@ func TestRestoredStatefulSetStartsOnTheStableTemplate(t *testing.T) {
 	// The first iteration restores the StatefulSet from a backup. The second restores a backup that was taken during the first restore.
 	for range 2 {
 		s.Check(s.Create(s.Stored))
-		if revision := workload.Revision(driver, s.Object()); image() != "v1" || !workload.HasDeferredTemplate(s.Object()) || revision != failed {
+		revision := workload.Revision(driver, s.Object())
+		if image() != "v1" || !workload.HasDeferredTemplate(s.Object()) || revision != failed {
 			t.Fatalf("the StatefulSet was created with the image %s and the revision %s", image(), revision)
 		}
 	}

@@ -67,7 +67,8 @@ func (*partitionDriver) FindStableRevision(
 	}
 
 	hash := cmp.Or(hashWithMostReadyPods(pods), workload.HashOfRevision(fields.Status.CurrentRevision))
-	isHashOfTemplate := hash == workload.HashOfRevision(fields.Status.UpdateRevision) && fields.Status.ObservedGeneration == old.GetGeneration()
+	isHashOfTemplate := hash == workload.HashOfRevision(fields.Status.UpdateRevision) &&
+		fields.Status.ObservedGeneration == old.GetGeneration()
 	if hash == "" || isHashOfTemplate {
 		return hash, &fields.Spec.Template, nil
 	}
