@@ -123,6 +123,12 @@ func (in Installer) checkPermissions(ctx context.Context, f *findings, installat
 
 	const maxExamples = 5
 	examples := strings.Join(missing[:min(len(missing), maxExamples)], ", ")
+	// The list of permissions comes from this command's chart, and another version's managers may need fewer.
+	if installation.Version != manager.Version() {
+		f.addf(permissionsCheck, Warning, "%s lacks %d RBAC permissions that version %s needs, such as to %s",
+			installation.Username, len(missing), manager.Version(), examples)
+		return nil
+	}
 	f.addf(permissionsCheck, Problem, "%s lacks %d of its RBAC permissions, such as to %s: apply the chart again",
 		installation.Username, len(missing), examples)
 	return nil

@@ -53,6 +53,7 @@ type versionUpgrade struct {
 func TestTodaysManagerFinishesWhatTheReleasedVersionStarted(t *testing.T) {
 	t.Parallel()
 	u := startReleased(t)
+	u.run("slipway", "doctor") // The current command must not report a problem merely because the managers are older.
 	u.startClusterUpgrade()
 	u.startReleases()
 	u.startReleasesToRevert()
