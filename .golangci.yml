@@ -91,6 +91,7 @@ linters:
           deny: *internal
           allow:
             - github.com/slipway-dev/slipway/internal/events
+            - github.com/slipway-dev/slipway/internal/podconfig
             - github.com/slipway-dev/slipway/internal/release
             - github.com/slipway-dev/slipway/internal/workload
         rollouts:

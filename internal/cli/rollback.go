@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/rolloutapi"
 	"github.com/slipway-dev/slipway/internal/rolloutctl"
@@ -61,9 +62,7 @@ func runRollback(cmd *cobra.Command, kube rolloutClient, to string, timeout time
 		return err
 	}
 
-	phase, earlier := rolloutctl.Phase(ro), rolloutapi.GoodRevisions(ro.Status.Revisions, target.Revision)
-	wasThere := (phase == release.PhaseAborted || phase == release.PhaseIdle) && ro.Status.Revisions[0].Revision == target.Revision &&
-		(phase == release.PhaseAborted || command.Revision == target.Revision)
+	wasThere, earlier := restsOn(ro, target.Revision), rolloutapi.GoodRevisions(ro.Status.Revisions, target.Revision)
 	switch {
 	case wasThere && len(earlier) > 0:
 		cmd.PrintErrf("No pod had to change. To go further back, add --to %s.\n", rolloutctl.FormatRevision(earlier[0]))
@@ -73,4 +72,11 @@ func runRollback(cmd *cobra.Command, kube rolloutClient, to string, timeout time
 		cmd.PrintErrf("The workload's manifest still has revision %s: revert it, or apply a fix.\n", command.Revision)
 	}
 	return nil
+}
+
+// restsOn reports whether all of a Rollout's pods are meant to run a revision, and no release is changing that.
+func restsOn(ro *v1beta1.Rollout, revision string) bool {
+	phase := rolloutctl.Phase(ro)
+	isResting := phase == release.PhaseAborted || phase == release.PhaseIdle && rolloutctl.Revision(ro) == revision
+	return isResting && ro.Status.Revisions[0].Revision == revision
 }

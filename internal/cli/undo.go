@@ -69,7 +69,8 @@ func runUndo(cmd *cobra.Command, kube rolloutClient, to string) error {
 }
 
 // findUndoTemplate returns the template that an undo restores, and the revision label of its pods.
-// Unless to names a revision, that is the stable template of a held workload, and otherwise the latest earlier one that has not failed.
+// Unless to names a revision, that is the stable template of a held workload, and otherwise the latest earlier one that is good.
+// Without a good one, it is the one that was reverted last.
 func (c rolloutClient) findUndoTemplate(
 	ctx context.Context, ro *v1beta1.Rollout, obj client.Object, to string,
 ) (hash string, template json.RawMessage, err error) {
@@ -83,13 +84,13 @@ func (c rolloutClient) findUndoTemplate(
 	}
 
 	if to == "" {
-		i := slices.IndexFunc(ro.Status.Revisions, func(r v1beta1.Revision) bool {
-			return r.State != v1beta1.RevisionFailed && r.Revision != rolloutctl.Revision(ro)
+		candidates := slices.DeleteFunc(slices.Clone(ro.Status.Revisions), func(r v1beta1.Revision) bool {
+			return r.State == v1beta1.RevisionFailed || r.Revision == rolloutctl.Revision(ro)
 		})
-		if i < 0 {
+		if len(candidates) == 0 {
 			return "", nil, rolloutctl.Refuse(ro, "has no release to undo")
 		}
-		to = ro.Status.Revisions[i].Revision
+		to = append(rolloutapi.GoodRevisions(candidates, ""), candidates...)[0].Revision
 	}
 	target, err := rolloutapi.FindRevision(ro.Status.Revisions, to)
 	if err != nil {

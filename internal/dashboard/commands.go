@@ -53,7 +53,7 @@ func buildCommandButton(ro *v1beta1.Rollout, action rolloutctl.Action) (button c
 			Question: fmt.Sprintf("Roll %s back?", ro.Name),
 			Detail: "Requests and pods return to revision " + rolloutctl.FormatRevision(target) + " at once, without steps or checks. " +
 				"The workload keeps its template, but Slipway keeps that from being rolled out.",
-		}, err == nil && ro.Status.Phase == v1beta1.PhaseHealthy
+		}, err == nil && ro.Status.Phase == v1beta1.PhaseHealthy && target.Revision != command.Revision
 	}
 
 	button = describeAction(ro, action)

@@ -19,7 +19,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -155,17 +154,9 @@ func (in Installer) relinquishAll(ctx context.Context, policy UninstallPolicy, s
 			return fmt.Errorf("restoring the routes of %s: %w", r, err)
 		}
 	}
-	namespaces := sets.New[string]()
 	for _, ref := range inventory.workloads {
-		namespaces.Insert(ref.key.Namespace)
 		if err := in.liftHold(ctx, ref, ship); err != nil {
 			return fmt.Errorf("lifting the hold of %s %s: %w", ref.driver.Kind().Kind, ref.key, err)
-		}
-	}
-
-	for namespace := range namespaces {
-		if err := podconfig.DeleteCopies(ctx, in, namespace); err != nil {
-			return fmt.Errorf("deleting the copies of ConfigMaps and Secrets in namespace %s: %w", namespace, err)
 		}
 	}
 
@@ -179,11 +170,13 @@ func (in Installer) relinquishAll(ctx context.Context, policy UninstallPolicy, s
 func (in Installer) liftHold(ctx context.Context, ref workloadRef, ship bool) error {
 	return retry.RetryOnConflict(timers.ConflictBackoff, func() error {
 		obj := ref.driver.New()
-		err := in.Get(ctx, ref.key, obj)
-		if err == nil {
-			_, err = workload.ReleaseHold(ctx, in, ref.driver, obj, ship)
+		if err := in.Get(ctx, ref.key, obj); err != nil {
+			return client.IgnoreNotFound(err)
 		}
-		return client.IgnoreNotFound(err)
+		if _, err := workload.ReleaseHold(ctx, in, ref.driver, obj, ship); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return podconfig.Relinquish(ctx, workload.Clients{Client: in.Client, Live: in.Client}, ref.driver, obj)
 	})
 }
 

@@ -78,13 +78,27 @@ func (s *store) namesOwnedBy(uid types.UID) sets.Set[string] {
 	names := sets.New[string]()
 	items, _ := s.indexer.ByIndex(ownerIndex, string(uid)) // The index always exists.
 	for _, item := range items {
-		if m := item.(*metadata); m.isCopy {
-			names.Insert(m.origin.Name)
-		} else {
-			names.Insert(m.Name)
-		}
+		names.Insert(item.(*metadata).originalName())
 	}
 	return names
+}
+
+// ownedBy is like store.namesOwnedBy, for both kinds. It looks only at the watches that are running.
+func (c *Caches) ownedBy(namespace string, uid types.UID) (refs []v1beta1.ConfigReference) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, kind := range []string{ConfigMap, Secret} {
+		w := c.watches[scope{namespace: namespace, kind: kind}]
+		if w == nil {
+			continue
+		}
+		if synced := w.store.Load(); synced != nil {
+			for name := range synced.namesOwnedBy(uid) {
+				refs = append(refs, v1beta1.ConfigReference{Kind: kind, Name: name})
+			}
+		}
+	}
+	return refs
 }
 
 // subscribe replaces the objects whose changes enqueue a Rollout. It returns the synced stores of the objects' kinds, by kind.
@@ -217,14 +231,17 @@ func (c *Caches) notify(w *watch, isConcerned func(names sets.Set[string]) bool)
 
 // trim reduces an object to its metadata type. That also drops kubectl's last-applied-configuration, which has a Secret's data.
 func trim(item any) (any, error) {
-	obj, isUntrimmed := item.(*metav1.PartialObjectMetadata)
-	if !isUntrimmed {
-		return item, nil
+	if obj, isUntrimmed := item.(*metav1.PartialObjectMetadata); isUntrimmed {
+		return metadataOf(obj), nil
 	}
+	return item, nil
+}
+
+func metadataOf(obj *metav1.PartialObjectMetadata) *metadata {
 	m := &metadata{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, ResourceVersion: obj.ResourceVersion}}
-	m.isCopy, m.isKept = obj.Labels[CopyLabel] != "", obj.Labels[keptLabel] != ""
+	m.isCopy, m.isKept = obj.Labels[copyLabel] != "", obj.Labels[keptLabel] != ""
 	if !m.isCopy && !m.isKept {
-		return m, nil
+		return m
 	}
 	m.OwnerReferences, m.origin = obj.OwnerReferences, readOrigin(obj)
 	m.isApplied = slices.ContainsFunc(obj.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
@@ -238,7 +255,7 @@ func trim(item any) (any, error) {
 		isOwn := entry.Manager == fieldowner.Manager && json.Unmarshal([]byte(workload.MustJSON(entry.FieldsV1)), &fields) == nil
 		return isOwn && (fields.Data != nil || fields.BinaryData != nil)
 	})
-	return m, nil
+	return m
 }
 
 func indexByOwner(item any) ([]string, error) {

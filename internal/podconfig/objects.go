@@ -18,12 +18,15 @@ import (
 )
 
 const (
-	// CopyLabel is on each copy of a ConfigMap or Secret.
-	CopyLabel = "slipway.dev/config-copy"
+	// copyLabel is on each copy of a ConfigMap or Secret.
+	copyLabel = "slipway.dev/config-copy"
 	// keptLabel is on each object that Slipway has created again, until a user applies that object.
 	keptLabel = "slipway.dev/kept-config"
 	// originAnnotation is on each copy, and has an origin as JSON.
 	originAnnotation = "slipway.dev/copy-of"
+	// helmPolicyAnnotation set to "keep" is on each kept object. After a failed upgrade, Helm prunes the objects of the last successful
+	// one once more.
+	helmPolicyAnnotation = "helm.sh/resource-policy"
 )
 
 // helmOwnership has the label and the annotations without which Helm refuses to upgrade to a manifest that has an existing object.
@@ -40,6 +43,8 @@ type origin struct {
 	Immutable   bool              `json:"immutable,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// MissingSince is when the original was found missing while a workload's template still referred to it.
+	MissingSince *metav1.Time `json:"missingSince,omitempty"`
 }
 
 // readOrigin returns the origin of a copy. The result is empty if the annotation is missing or damaged.
@@ -117,7 +122,7 @@ func buildCopy(original client.Object, owners []metav1.OwnerReference) client.Ob
 	return withData(original, metav1.ObjectMeta{
 		Namespace:       original.GetNamespace(),
 		Name:            copyName(original.GetName()),
-		Labels:          map[string]string{CopyLabel: "true"},
+		Labels:          map[string]string{copyLabel: "true"},
 		Annotations:     map[string]string{originAnnotation: workload.MustJSON(originOf(original))},
 		OwnerReferences: owners,
 	}, corev1.SecretTypeOpaque, false)
@@ -130,7 +135,7 @@ func buildKept(copied client.Object, owner metav1.OwnerReference) client.Object 
 		Namespace:       copied.GetNamespace(),
 		Name:            from.Name,
 		Labels:          labels.Merge(from.Labels, labels.Set{keptLabel: "true"}),
-		Annotations:     from.Annotations,
+		Annotations:     labels.Merge(from.Annotations, labels.Set{helmPolicyAnnotation: "keep"}),
 		OwnerReferences: []metav1.OwnerReference{owner},
 	}, from.Type, from.Immutable)
 }

@@ -1,8 +1,10 @@
 package podconfig
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +12,10 @@ import (
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 )
+
+// pruneTimeout is how long the copy of a deleted object stays while the user's template still refers to that object.
+// Argo CD prunes an object before it applies the template that replaces it. Without such a template, the user meant the data to go.
+const pruneTimeout = 5 * time.Minute
 
 // Needs says which ConfigMaps and Secrets one workload needs.
 type Needs struct {
@@ -30,6 +36,7 @@ type Needs struct {
 // Snapshot is the state of the objects that a workload needs or owns. The zero value knows no objects, and asks for no changes.
 type Snapshot struct {
 	needs Needs
+	now   time.Time
 	// objects lacks the objects of a kind that the manager may not keep in the namespace, or has not listed yet.
 	objects map[Key]object
 }
@@ -59,6 +66,14 @@ func (m *metadata) isOwnedBy(uid types.UID) bool {
 	return m != nil && slices.ContainsFunc(m.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == uid })
 }
 
+// originalName returns the name by which pods refer to the object, or to the object that it is a copy of.
+func (m *metadata) originalName() string {
+	if m.isCopy {
+		return m.origin.Name
+	}
+	return m.Name
+}
+
 // isStillKept reports whether Slipway has created the object, and no user has taken it over.
 func (m *metadata) isStillKept() bool { return m != nil && m.isKept && !m.isApplied }
 
@@ -70,9 +85,29 @@ func (o object) isCopyOutdated() bool {
 func (n Needs) isNeeded(key Key) bool { return Contains(n.Current, key) || Contains(n.Earlier, key) }
 
 // wantsCopy reports whether an object should have a copy.
-// A kept object that only earlier revisions need has none. No tool prunes such an object, so whoever deletes it means to.
-func (n Needs) wantsCopy(key Key, o object) bool {
-	return !n.WithoutCopies && (Contains(n.Current, key) || Contains(n.Earlier, key) && !o.original.isStillKept())
+// A kept object has none. No tool prunes such an object, so whoever deletes it means to.
+func (s Snapshot) wantsCopy(key Key, o object) bool {
+	left, isMissing := s.timeUntilCopyExpires(key, o)
+	return !s.needs.WithoutCopies && s.needs.isNeeded(key) && !o.original.isStillKept() && (!isMissing || left > 0)
+}
+
+// timeUntilCopyExpires returns what is left of pruneTimeout. isMissing is false unless the object has only its copy, and the user's
+// template refers to it.
+func (s Snapshot) timeUntilCopyExpires(key Key, o object) (left time.Duration, isMissing bool) {
+	if o.original != nil || o.copied == nil || !Contains(s.needs.Current, key) {
+		return 0, false
+	}
+	return cmp.Or(o.copied.origin.MissingSince, &metav1.Time{Time: s.now}).Add(pruneTimeout).Sub(s.now), true
+}
+
+// RequeueAfter returns the time until a copy expires, or 0 if none is going to.
+func (s Snapshot) RequeueAfter() (after time.Duration) {
+	for key, o := range s.objects {
+		if left, _ := s.timeUntilCopyExpires(key, o); left > 0 && (after == 0 || left < after) {
+			after = left
+		}
+	}
+	return after
 }
 
 // actionType says what an action does. The comments use "original" for the object that the pods refer to.
@@ -85,6 +120,8 @@ const (
 	recreate actionType = "recreate"
 	// disownData removes the data of a kept object from Slipway's managedFields, so that a later apply has no conflict.
 	disownData actionType = "disown data"
+	// markMissing records on the copy that its original is missing.
+	markMissing actionType = "mark missing"
 	// addOwner adds the workload to the owners of the action's target.
 	addOwner actionType = "add owner"
 	// removeOwner removes the workload from the owners of the action's target, and deletes the target if that was its last owner.
@@ -143,7 +180,8 @@ func (s Snapshot) planOriginal(key Key, o object) actionType {
 }
 
 func (s Snapshot) planCopy(key Key, o object) actionType {
-	switch isWanted, isOwned := s.needs.wantsCopy(key, o), o.copied.isOwnedBy(s.needs.Owner.UID); {
+	_, isMissing := s.timeUntilCopyExpires(key, o)
+	switch isWanted, isOwned := s.wantsCopy(key, o), o.copied.isOwnedBy(s.needs.Owner.UID); {
 	case !isWanted && isOwned:
 		return removeOwner
 	case !isWanted:
@@ -152,6 +190,8 @@ func (s Snapshot) planCopy(key Key, o object) actionType {
 		return writeCopy
 	case o.copied != nil && !isOwned:
 		return addOwner
+	case isMissing && o.copied.origin.MissingSince == nil:
+		return markMissing
 	default:
 		return ""
 	}

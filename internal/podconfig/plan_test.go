@@ -3,6 +3,7 @@ package podconfig
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -56,6 +57,10 @@ func TestPlan(t *testing.T) {
 	key, owner := Key{Kind: ConfigMap, Name: "settings"}, metav1.OwnerReference{UID: "web"}
 	refs := []v1beta1.ConfigReference{{Kind: key.Kind, Name: key.Name}}
 	owned := metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{owner}}
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	missingFor := func(age time.Duration) *metadata {
+		return &metadata{ObjectMeta: owned, isCopy: true, origin: origin{MissingSince: &metav1.Time{Time: now.Add(-age)}}}
+	}
 	var (
 		users        = &metadata{}
 		copied       = &metadata{ObjectMeta: owned, isCopy: true}
@@ -80,8 +85,12 @@ func TestPlan(t *testing.T) {
 		"another workload's copy is shared": {
 			needs: current, object: object{original: users, copied: othersCopy}, want: []string{"add owner of the copy"},
 		},
-		"a deleted object that the user's template has is not created again, and its copy stays": {
-			needs: current, object: object{copied: copied}, wantGone: true,
+		"a deleted object that the user's template has is not created again": {
+			needs: current, object: object{copied: copied}, want: []string{"mark missing of the copy"}, wantGone: true,
+		},
+		"its copy stays for a while": {needs: current, object: object{copied: missingFor(pruneTimeout - 1)}, wantGone: true},
+		"and is removed then": {
+			needs: current, object: object{copied: missingFor(pruneTimeout)}, want: []string{"remove owner of the copy"}, wantGone: true,
 		},
 		"a deleted object that only an earlier revision has is created again": {
 			needs: earlier, object: object{copied: copied}, want: []string{"recreate"},
@@ -89,11 +98,9 @@ func TestPlan(t *testing.T) {
 		"the kept object loses Slipway's field ownership and its copy": {
 			needs: earlier, object: object{original: justKept, copied: copied}, want: []string{"disown data", "remove owner of the copy"},
 		},
-		"a deleted kept object stays deleted":      {needs: earlier, wantGone: true},
-		"another workload's kept object is shared": {needs: earlier, object: object{original: othersKept}, want: []string{"add owner"}},
-		"a kept object that the user's template has again gets a copy": {
-			needs: current, object: object{original: kept, content: &corev1.ConfigMap{}}, want: []string{"write copy"},
-		},
+		"a deleted kept object stays deleted":                   {needs: earlier, wantGone: true},
+		"another workload's kept object is shared":              {needs: earlier, object: object{original: othersKept}, want: []string{"add owner"}},
+		"a kept object gets no copy, even if a template has it": {needs: current, object: object{original: kept}},
 		"a kept object that no revision needs is removed": {
 			needs: unneeded, object: object{original: kept}, want: []string{"remove owner"},
 		},
@@ -113,7 +120,7 @@ func TestPlan(t *testing.T) {
 		},
 	} {
 		c.needs.Owner = owner
-		snapshot := Snapshot{needs: c.needs, objects: map[Key]object{key: c.object}}
+		snapshot := Snapshot{needs: c.needs, now: now, objects: map[Key]object{key: c.object}}
 		var got []string
 		for _, next := range snapshot.plan() {
 			text := fmt.Sprint(next.actionType)
@@ -145,7 +152,7 @@ func TestAKeptObjectHasOnlyTheDataAndHelmsMetadata(t *testing.T) {
 	want.ObjectMeta = metav1.ObjectMeta{
 		Name:            "login",
 		Labels:          map[string]string{"app.kubernetes.io/managed-by": "Helm", keptLabel: "true"},
-		Annotations:     map[string]string{"meta.helm.sh/release-name": "web"},
+		Annotations:     map[string]string{"meta.helm.sh/release-name": "web", helmPolicyAnnotation: "keep"},
 		OwnerReferences: []metav1.OwnerReference{owner},
 	}
 

@@ -59,15 +59,29 @@ func (d *decider) applyTemplateChange() {
 	}
 }
 
+// lacksStablePods reports whether any target has fewer available stable pods than a rollback must end with.
+func (d *decider) lacksStablePods() bool {
+	for i, target := range d.snapshot.Targets {
+		if !hasStablePods(target, d.plan.Rollback[i]) {
+			return true
+		}
+	}
+	return false
+}
+
 // applyPhaseCommands changes the phase in response to Snapshot.Failure and to the commands that are not about one step.
 func (d *decider) applyPhaseCommands() {
 	state, commands := &d.State, d.snapshot.Commands
 	isReleasing := func() bool { return state.Phase == PhaseStepping || state.Phase == PhaseFinishing }
 	// Lifting the hold in mid-release lets Kubernetes roll the new revision out to all pods, so a user may still abort at that point.
 	isShipping := state.Phase == PhaseRelinquishing && !d.snapshot.Change.Reverted
+	isRollingBack := state.Phase == PhaseAborting && state.Cause == CauseRollback
 
 	switch {
 	case commands.Rollback && (isReleasing() || isShipping || state.Cause == causeAbortedEarlier):
+		d.enterPhase(PhaseAborting, CauseRollback)
+	case commands.Rollback && state.Phase.IsAborted() && !isRollingBack && d.lacksStablePods():
+		// An abort does not wait for the stable pods to be available, and a rollback does.
 		d.enterPhase(PhaseAborting, CauseRollback)
 	case commands.Abort && (isReleasing() || isShipping):
 		d.enterPhase(PhaseAborting, "on request")

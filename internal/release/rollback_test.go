@@ -113,3 +113,16 @@ func TestTheCommandsThatReturnToAnEarlierRevision(t *testing.T) {
 		},
 	})
 }
+
+func TestARollbackAfterAnAbortWaitsForTheStablePods(t *testing.T) {
+	givenAborted := func(availablePods int32) func(*input) {
+		return func(in *input) {
+			in.setTemplateDeferred(PhaseAborted)
+			in.target.Stable.Available, in.snapshot.Commands.Rollback = availablePods, true
+		}
+	}
+	runRows(t, map[string]row{
+		"all are available": {given: givenAborted(10), want: result{Phase: PhaseAborted, Wait: WaitForRetry}},
+		"one is not":        {given: givenAborted(9), want: result{Phase: PhaseAborting, Wait: WaitForPods}},
+	})
+}

@@ -39,7 +39,7 @@ func GoodRevisions(revisions []v1beta1.Revision, except string) []v1beta1.Revisi
 // to is the revision that the user has named, or is empty. The text of an error continues a sentence that starts with the Rollout's name.
 //
 // Without to, the result is the latest good revision other than current. In mid-release and after an abort or a rollback,
-// that is the stable revision, so a repeated rollback goes no further back.
+// that is the stable revision, so a repeated rollback goes no further back. Nor does it once the template has followed.
 func RollbackTarget(status *v1beta1.RolloutStatus, current, to string) (v1beta1.Revision, error) {
 	if to != "" {
 		target, err := FindRevision(status.Revisions, to)
@@ -54,9 +54,20 @@ func RollbackTarget(status *v1beta1.RolloutStatus, current, to string) (v1beta1.
 	isReleasing := state.Phase == release.PhaseStepping || state.Phase == release.PhaseFinishing
 	entry, err := FindRevision(status.Revisions, current)
 	isGood := err == nil && entry.State == v1beta1.RevisionGood
+	// replaced is the revision that was stable before the current one, if the current one is stable and no release is under way.
+	var replaced v1beta1.Revision
+	if state.Phase == release.PhaseIdle && len(status.Revisions) > 1 && status.Revisions[0].Revision == current {
+		replaced = status.Revisions[1]
+	}
+
 	switch {
 	case isGood && (state.Phase == release.PhaseReverting || state.Phase != release.PhaseIdle && state.IsRollback):
 		return entry, nil // The Rollout is on its way back to this revision already.
+	case isGood && replaced.State == v1beta1.RevisionFailed:
+		return entry, nil
+	case isGood && replaced.State == v1beta1.RevisionReverted:
+		return v1beta1.Revision{}, fmt.Errorf("has already gone back from revision %s to %s: say which revision you want, with --to; %s",
+			replaced.Revision, current, describeChoices(status.Revisions))
 	case len(others) == 0 && isReleasing:
 		return v1beta1.Revision{}, errors.New("has no good revision to return to: stop the release with slipway abort")
 	case len(others) == 0:
@@ -71,11 +82,13 @@ func RollbackTarget(status *v1beta1.RolloutStatus, current, to string) (v1beta1.
 
 func describeChoices(revisions []v1beta1.Revision) string {
 	var names []string
-	for _, good := range GoodRevisions(revisions, "") {
-		names = append(names, good.Revision)
+	for _, entry := range revisions {
+		if entry.State != v1beta1.RevisionFailed {
+			names = append(names, entry.Revision)
+		}
 	}
 	if len(names) == 0 {
 		return "it has recorded no good revision yet"
 	}
-	return "its good revisions are " + strings.Join(names, ", ")
+	return "you can choose " + strings.Join(names, ", ")
 }

@@ -90,11 +90,15 @@ func (c Command) waitUntilProcessed(ctx context.Context, kube client.Reader, key
 		if ro.Annotations[commandAnnotations[c.Action]] == "" {
 			return true, c.checkTookEffect(&ro)
 		}
-		if time.Now().After(deadline) {
-			return false, fmt.Errorf("rollout/%s: the request is stored, but no manager has acted on it yet: "+
-				"is slipway manager running?", ro.Name)
+		if time.Now().Before(deadline) {
+			return false, nil
 		}
-		return false, nil
+		var lastAttempt string
+		if c.Action == Rollback && ro.Status.RollbackRefusal != "" {
+			lastAttempt = " At the last attempt, the Rollout " + ro.Status.RollbackRefusal
+		}
+		return false, fmt.Errorf("rollout/%s: the request is stored, but no manager has acted on it yet: "+
+			"is slipway manager running?%s", ro.Name, lastAttempt)
 	})
 }
 

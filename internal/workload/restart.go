@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -70,30 +71,48 @@ type RestartPlan struct {
 
 // PlanRestart returns the next changes of a restart. It replaces the pods of one group at a time.
 func PlanRestart(groups []PodGroup, options RestartOptions) RestartPlan {
-	var plan RestartPlan
+	planner := restartPlanner{RestartPlan: RestartPlan{Done: true}, options: options, spare: options.Unavailable - options.Replicas}
+	for _, group := range groups {
+		planner.spare += group.count(isAvailable)
+	}
+
 	hasDetached := func(group PodGroup) bool { return slices.ContainsFunc(group.Pods, RestartPod.IsDetached) }
 	groups = slices.Clone(groups)
 	slices.SortStableFunc(groups, func(a, b PodGroup) int { return TrueFirst(hasDetached(a), hasDetached(b)) })
-
-	plan.Done = true
 	for _, group := range groups {
-		mayStart := plan.Done && !options.Suspended && !options.Cancelled
-		isDone := plan.addGroup(group, options, mayStart)
-		plan.Done = plan.Done && isDone
+		planner.addGroup(group)
 	}
-	return plan
+	return planner.RestartPlan
 }
 
-// addGroup adds the changes of one group to the plan, and reports whether that group's restart is done.
-// Unless mayStart is set, the only changes are to pods that are already detached.
-func (p *RestartPlan) addGroup(group PodGroup, options RestartOptions, mayStart bool) (isDone bool) {
+func isAvailable(pod RestartPod) bool { return pod.Available }
+
+func (g PodGroup) count(matches func(RestartPod) bool) (n int32) {
+	for _, pod := range g.Pods {
+		if matches(pod) {
+			n++
+		}
+	}
+	return n
+}
+
+// restartPlanner builds a RestartPlan, one group after another.
+type restartPlanner struct {
+	RestartPlan
+	options RestartOptions
+	// spare is how many more available pods the workload as a whole may lose.
+	spare int32
+}
+
+// addGroup adds the changes of one group to the plan. Until the groups before it are done, it changes only pods that are detached already.
+func (p *restartPlanner) addGroup(group PodGroup) {
 	var detached, old []RestartPod
-	var available, skippedUnavailable int32
+	var skippedUnavailable int32
 	for _, pod := range group.Pods {
 		switch {
 		case pod.IsDetached():
 			detached, p.Detached = append(detached, pod), append(p.Detached, pod.Pod)
-		case pod.CreationTimestamp.After(options.CreatedUntil):
+		case pod.CreationTimestamp.After(p.options.CreatedUntil):
 		case pod.SkipReason == "":
 			old = append(old, pod)
 		case pod.Available:
@@ -101,38 +120,51 @@ func (p *RestartPlan) addGroup(group PodGroup, options RestartOptions, mayStart 
 		default:
 			p.Skipped, skippedUnavailable = append(p.Skipped, pod), skippedUnavailable+1
 		}
-		if pod.Available {
-			available++
-		}
 	}
+
+	candidates := detached
+	if p.Done && !p.options.Suspended && !p.options.Cancelled {
+		candidates = slices.Concat(detached, old)
+	}
+	p.addChanges(group, candidates)
+
 	remaining := int32(len(detached) + len(old))
 	p.Remaining += remaining
-	if !mayStart {
-		old = nil
-	}
+	p.Done = p.Done && remaining == 0 && group.count(isAvailable)+skippedUnavailable >= group.Size
+}
 
-	// A group gets its share of maxUnavailable, so that a small group such as a canary keeps its pods if the workload can surge.
-	unavailable := int32(int64(options.Unavailable) * int64(group.Size) / int64(max(options.Replicas, 1)))
-	if options.Surge == 0 {
-		unavailable = max(unavailable, 1)
-	}
-	spare, surgeLeft := available-(group.Size-unavailable), options.Surge-int32(len(detached))
-
-	candidates := slices.Concat(detached, old)
+// addChanges deletes, detaches or reattaches as many of a group's candidates as the limits allow.
+func (p *restartPlanner) addChanges(group PodGroup, candidates []RestartPod) {
+	spare, surgeLeft := p.spareOf(group), p.options.Surge-group.count(RestartPod.IsDetached)
 	slices.SortStableFunc(candidates, func(a, b RestartPod) int { return TrueFirst(!a.Available, !b.Available) })
 	for _, pod := range candidates {
 		switch {
-		case !pod.Available:
+		case !podutils.IsPodReady(pod.Pod):
 			p.Delete = append(p.Delete, pod.Pod)
-		case spare > 0 && (pod.IsDetached() || options.Surge == 0):
-			p.Delete, spare = append(p.Delete, pod.Pod), spare-1
-		case pod.IsDetached() && options.Cancelled:
+		case pod.Available && spare > 0 && (pod.IsDetached() || p.options.Surge == 0):
+			p.Delete, spare, p.spare = append(p.Delete, pod.Pod), spare-1, p.spare-1
+		case pod.IsDetached() && p.options.Cancelled:
 			p.Reattach = append(p.Reattach, pod.Pod)
 		case !pod.IsDetached() && surgeLeft > 0:
 			p.Detach, surgeLeft = append(p.Detach, pod.Pod), surgeLeft-1
 		}
 	}
-	return remaining == 0 && available+skippedUnavailable >= group.Size
+}
+
+// spareOf returns how many available pods a group may lose.
+func (p *restartPlanner) spareOf(group PodGroup) int32 {
+	// A group gets its share of maxUnavailable, so that a small group such as a canary keeps its pods if the workload can surge.
+	unavailable := int32(int64(p.options.Unavailable) * int64(group.Size) / int64(max(p.options.Replicas, 1)))
+	if p.options.Surge == 0 {
+		unavailable = max(unavailable, 1)
+	}
+	spare := group.count(isAvailable) - (group.Size - unavailable)
+
+	// A release shrinks a group without regard to its detached pods, which may be the only ones that serve until another group is ready.
+	if p.options.Suspended || group.Size == 0 {
+		return min(spare, p.spare)
+	}
+	return spare
 }
 
 // NewestCreation returns the creation time of the newest pod in the groups, or the zero time if they have no pods.

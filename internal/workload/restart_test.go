@@ -15,11 +15,16 @@ import (
 
 var restartTime = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
-// groupOf returns a group whose pods are described by their names. A name may contain "new", "unready", "detached" and "skipped".
+// groupOf returns a group whose pods are described by their names. A name may contain "new", "unready", "detached" and "skipped",
+// or "young" for a pod that is ready but not yet available.
 func groupOf(size int32, names ...string) PodGroup {
 	group := PodGroup{Size: size}
 	for _, name := range names {
-		pod := RestartPod{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}, Available: !strings.Contains(name, "unready")}
+		pod := RestartPod{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}}
+		if !strings.Contains(name, "unready") {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			pod.Available = !strings.Contains(name, "young")
+		}
 		pod.CreationTimestamp.Time = restartTime
 		if strings.Contains(name, "new") {
 			pod.CreationTimestamp.Time = restartTime.Add(time.Second)
@@ -66,6 +71,14 @@ func TestPlanRestart(t *testing.T) {
 			groups: []PodGroup{groupOf(3, "a", "b", "unready")}, options: RestartOptions{Unavailable: 1},
 			want: result{Delete: "unready", Remaining: 3},
 		},
+		"pods that serve are not deleted while they are within minReadySeconds": {
+			groups: []PodGroup{groupOf(2, "young-a", "young-b")}, options: RestartOptions{Unavailable: 1},
+			want: result{Remaining: 2},
+		},
+		"a rollback keeps the detached pod until the good revision is available": {
+			groups: []PodGroup{groupOf(1, "new-unready"), groupOf(0, "detached")}, options: RestartOptions{Surge: 1},
+			want: result{Remaining: 1},
+		},
 		"with a surge, the only pod is detached and not deleted": {
 			groups: []PodGroup{groupOf(1, "a")}, options: RestartOptions{Surge: 1},
 			want: result{Detach: "a", Remaining: 1},
@@ -85,7 +98,7 @@ func TestPlanRestart(t *testing.T) {
 		},
 		"while a release changes pods, only the detached pods of an emptied ReplicaSet go": {
 			groups:  []PodGroup{groupOf(2, "a", "unready"), groupOf(0, "detached")},
-			options: RestartOptions{Surge: 1, Suspended: true},
+			options: RestartOptions{Surge: 1, Unavailable: 1, Suspended: true},
 			want:    result{Delete: "detached", Remaining: 3},
 		},
 		"a cancelled restart gives back a pod that is still needed": {

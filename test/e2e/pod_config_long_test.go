@@ -88,6 +88,14 @@ func TestASharedConfigMapIsKeptUntilNoWorkloadNeedsIt(t *testing.T) {
 	web.awaitConfigMaps(map[string]string{"settings-v1": "v1 kept", "settings-v2": "v2", "settings-v3": "v3"}, 2)
 	apply(api, "v3")
 	web.awaitConfigMaps(map[string]string{"settings-v2": "v2", "settings-v3": "v3"}, 2)
+
+	// The second deletion is final, even while one workload's template still has the ConfigMap.
+	apply(web, "v4")
+	web.deleteConfigMap("settings-v3")
+	web.awaitConfigMaps(map[string]string{"settings-v2": "v2", "settings-v3": "v3 kept", "settings-v4": "v4"}, 2)
+	web.deleteConfigMap("settings-v3")
+	output, err := web.tryRunSlipway("rollback", appName)
+	assertContains(t, fmt.Sprint(output, err), "ConfigMap settings-v3 is gone")
 }
 
 func TestSecretsAreKeptOnlyAfterTheCommandThatTheWarningGives(t *testing.T) {
@@ -133,4 +141,74 @@ func TestSecretsAreKeptOnlyAfterTheCommandThatTheWarningGives(t *testing.T) {
 	app.mustSucceed(kubectl("delete", "secret", "login-v1"))
 	app.runSlipway("abort", appName)
 	app.awaitMessage("Secret login-v1 is gone")
+}
+
+// After a failed upgrade, Helm compares the next one with the last successful manifest, and so prunes the same ConfigMap again.
+func TestAKeptConfigMapSurvivesSeveralFailedHelmUpgrades(t *testing.T) {
+	t.Parallel()
+	app := newHelmApp(t, "deployment")
+	app.writeYAML(filepath.Join(app.chart, "templates", "rollout.yaml"), app.rolloutManifest)
+	upgrade := func(image, version string) (string, error) {
+		const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings-%s}, data: {version: %[1]s}}"
+		app.writeYAML(filepath.Join(app.chart, "templates", "config.yaml"), app.parseYAML(fmt.Sprintf(configMap, version)))
+		app.setConfig(image, "configMapRef: {name: settings-"+version+"}")
+		return app.upgrade(image)
+	}
+	app.mustSucceed(upgrade("v1", "v1"))
+	for _, version := range []string{"v2", "v3"} {
+		output, err := upgrade("broken", version)
+		assertContains(t, fmt.Sprint(output, err), "exit status 1")
+		assertContains(t, app.awaitStep(1, v1beta1.StepAborted).Message, "all pods are on the stable revision")
+	}
+
+	app.mustSucceed(upgrade("v1", "v1"))
+	app.eventually("the ConfigMap to be Helm's again", func() (bool, any) {
+		var configMap corev1.ConfigMap
+		must(t, app.Client.Get(t.Context(), app.keyOf("settings-v1"), &configMap))
+		return len(configMap.OwnerReferences) == 0 && configMap.Annotations["helm.sh/resource-policy"] == "", configMap
+	})
+}
+
+func TestNoCopyOutlivesTheNeedForIt(t *testing.T) {
+	t.Parallel()
+	app := newApp(t, sharedCluster).loadExample("deployment").setReplicas(2).start()
+	withoutConfig := app.workloadManifest.DeepCopy()
+	releaseWithConfig := func(version string) {
+		app.applyConfigMap("settings-"+version, version)
+		app.setConfig(version, "configMapRef: {name: settings-"+version+"}")
+		app.apply(app.workloadManifest)
+	}
+
+	// After the revert, no revision refers to any ConfigMap.
+	releaseWithConfig("v2")
+	app.awaitConfigMaps(map[string]string{"settings-v2": "v2"}, 1)
+	app.apply(withoutConfig)
+	app.awaitConfigMaps(map[string]string{"settings-v2": "v2"}, 0)
+	app.awaitOutcome(rolledBack)
+
+	// The Rollout turns to another workload.
+	for _, version := range []string{"v2", "v3"} {
+		releaseWithConfig(version)
+		app.promote(version)
+	}
+	app.deleteConfigMap("settings-v2")
+	app.awaitConfigMaps(map[string]string{"settings-v2": "v2 kept", "settings-v3": "v3"}, 1)
+	app.patchRollout(`{"spec":{"workloadRef":{"name":"another"}}}`)
+	app.awaitConfigMaps(map[string]string{"settings-v3": "v3"}, 0)
+}
+
+func TestARestartBetweenReleasesMakesAnEditedConfigMapTheStableOne(t *testing.T) {
+	t.Parallel()
+	app := newApp(t, sharedCluster).loadExample("deployment").setReplicas(2)
+	app.applyConfigMap("settings", "first")
+	app.setConfig("v1", "configMapRef: {name: settings}")
+	app.start().awaitStatus("a digest", func(status *v1beta1.RolloutStatus) bool {
+		return len(status.Revisions) > 0 && status.Revisions[0].Config[0].Digest != ""
+	})
+	app.applyConfigMap("settings", "second")
+	app.runSlipway("restart", appName)
+
+	app.release("v2")
+	app.awaitStep(1, v1beta1.StepPaused)
+	assertContains(t, app.runSlipway("rollback", appName), "runs on all pods")
 }

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
 	"github.com/slipway-dev/slipway/internal/sandbox"
@@ -218,4 +220,56 @@ func TestAnAbortedDaemonSetKeepsItsStablePodsWhenItsRolloutIsGone(t *testing.T) 
 	})
 	assertEqual(t, "the image in the spec", app.getTemplateImage(), "v1")
 	assertEqual(t, "the peak number of v2 pods", stopWatch().MaxByImage["v2"], 0)
+}
+
+// denyDeploymentUpdates makes an admission policy deny every update of the app's Deployment.
+func (a *exampleApp) denyDeploymentUpdates() {
+	a.t.Helper()
+	for _, manifest := range []string{
+		`{kind: ValidatingAdmissionPolicy, spec: {
+			matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]},
+			validations: [{expression: "object.metadata.namespace != '%s'", message: frozen}]}}`,
+		`{kind: ValidatingAdmissionPolicyBinding, spec: {policyName: %s, validationActions: [Deny]}}`,
+	} {
+		obj := a.parseYAML(fmt.Sprintf(manifest, a.namespace))
+		obj.SetAPIVersion("admissionregistration.k8s.io/v1")
+		obj.SetName(a.namespace)
+		obj.SetNamespace("")
+		must(a.t, a.Client.Create(a.t.Context(), obj))
+	}
+	a.eventually("the policy to be in force", func() (bool, any) {
+		_, err := a.tryApply(a.workloadManifest, client.DryRunAll)
+		return err != nil, err
+	})
+}
+
+func TestARollbackWhoseHoldIsDeniedStillTakesTheRequestsBack(t *testing.T) {
+	t.Parallel()
+	app := newGatewayApp(t, sharedCluster, "deployment").start()
+	first := app.awaitFirstRevision()
+	app.releaseAndPromote("v2")
+	app.release("v3")
+	app.awaitStep(1, v1beta1.StepPaused)
+	app.denyDeploymentUpdates()
+
+	output, err := app.tryRunSlipway("rollback", appName, "--to", first)
+	assertContains(t, fmt.Sprint(output, err), "could not start the rollback", "frozen", "exit status 1")
+	app.eventually("the route to send no request to the new pods", func() (bool, any) {
+		rules := app.getRouteRules()
+		return !reflect.DeepEqual(rules, canarySplit("web", 20)), rules
+	})
+}
+
+func TestAWriteThatReleasesAFailedRevisionAgainGetsAWarning(t *testing.T) {
+	t.Parallel()
+	app := newApp(t, sharedCluster).loadExample("deployment").setReplicas(2).start()
+	first := app.awaitFirstRevision()
+	app.releaseAndPromote("v2")
+	app.releaseAndPromote("v3")
+	app.runSlipway("rollback", appName)
+	app.runSlipway("rollback", appName, "--to", first)
+
+	output, err := app.findCommand("kubectl")("set", "image", "deployment/web", "web=v2")
+	app.mustSucceed(output, err)
+	assertContains(t, output, "has failed before", "slipway abort web")
 }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"maps"
 	"net/http"
 	"regexp"
@@ -19,6 +20,8 @@ type fault struct {
 	// crash drops every write after atWrite until the manager is restarted. For this namespace that is the same as a crash
 	// of the manager, so one real restart can test a different crash point in each namespace.
 	crash bool
+	// sparesAdmission lets through the write with which the workload webhook marks a Rollout's status, even after a crash.
+	sparesAdmission bool
 	// editBody, if set, changes the body of each write, to simulate a bug in the manager.
 	editBody func([]byte) []byte
 	// stripImpersonation makes the manager use its own permissions for the requests in which it should impersonate a user.
@@ -71,6 +74,8 @@ func decideWrite(write *harness.Write) harness.WriteOutcome {
 
 	writeNumber := f.writes.Add(1)
 	switch {
+	case f.sparesAdmission && bytes.Contains(write.Body, []byte(`"observedGeneration":-1,"pendingWrite"`)):
+		return harness.Delivered
 	case writeNumber == f.atWrite:
 		return harness.ResponseLost
 	case f.crash && writeNumber > f.atWrite && !f.managerRestarted.Load():

@@ -23,7 +23,7 @@ func TestATemplateChangeWhileADeletedRolloutDrainsItsCanaryFailsNoRequest(t *tes
 		u.delete(&v1beta1.Rollout{ObjectMeta: u.meta()})
 		u.await("the drain of the canary pods", func(s snapshot) bool { return !s.workload().isHeld() && selectorSize(s) > 1 })
 
-		outage := &fault{crash: true}
+		outage := &fault{crash: true, sparesAdmission: true}
 		faultsByNamespace.Store(u.namespace, outage)
 		u.setImage("v3")
 		u.await("a hold, or the end of a rolling update", func(s snapshot) bool {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/slipway-dev/slipway/internal/events"
+	"github.com/slipway-dev/slipway/internal/podconfig"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/workload"
 	"github.com/slipway-dev/slipway/internal/workload/kinds"
@@ -122,6 +123,9 @@ func (r *Reconciler) relinquish(ctx context.Context, driver workload.Driver, obs
 
 	default:
 		if err := observation.Execute(ctx, release.Cleanup{}); err != nil {
+			return err
+		}
+		if err := podconfig.Relinquish(ctx, r.Clients, driver, obj); err != nil {
 			return err
 		}
 		return workload.SetManaged(ctx, r.Clients, driver, obj, false)

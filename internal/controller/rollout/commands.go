@@ -30,7 +30,7 @@ const (
 func (d *decision) readCommands() (commands release.Commands, retryDeferred bool) {
 	stored, hold := d.storedState(), d.workload.Hold
 	commands = release.Commands{
-		Abort:          d.hasCommand(v1beta1.AbortAnnotation),
+		Abort:          d.hasCommand(v1beta1.AbortAnnotation) || d.rollback.holdFailed,
 		Rollback:       d.rollback.isAccepted() && !d.workload.Change.Reverted,
 		SkipAsRollback: d.isInRollbackWindow(),
 		Retry:          d.hasCommand(v1beta1.RetryAnnotation),

@@ -114,7 +114,11 @@ func (d *decision) ignoredCommandEvents() []events.Event {
 		whyNot     string
 	}{
 		{annotation: v1beta1.AbortAnnotation, tookEffect: isAborted, whyNot: "no release is under way"},
-		{annotation: v1beta1.RollbackAnnotation, tookEffect: d.rollback.isAccepted(), whyNot: "the Rollout " + d.rollback.refusal},
+		{
+			annotation: v1beta1.RollbackAnnotation,
+			tookEffect: d.rollback.isAccepted() || d.rollback.isRetried,
+			whyNot:     "the Rollout " + d.rollback.refusal,
+		},
 		{annotation: v1beta1.RetryAnnotation, tookEffect: retried, whyNot: "no release is aborted"},
 		{annotation: v1beta1.OverruleAnnotation, tookEffect: d.isOverruled(), whyNot: "no failed analysis holds the release"},
 	}

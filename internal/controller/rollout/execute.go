@@ -25,7 +25,7 @@ func (r *reconciler) execute(ctx context.Context, ro *v1beta1.Rollout, o observa
 	// After a crash in between, the next reconcile repeats these writes. In the opposite order it would skip them.
 	r.bestEffort(ctx, ro, "PodsNotLabelled", func() error { return r.labelPods(ctx, o, d) })
 	writeHistory := func() error {
-		return errors.Join(r.writeHistory(ctx, o, d), r.saveRevisions(ctx, &ro.Status, d))
+		return errors.Join(r.writeHistory(ctx, o, d), r.saveRevisions(ctx, ro, d))
 	}
 	if err := r.retryHistory(ctx, ro, d.now, d.historyRetryPeriod(), writeHistory); err != nil {
 		return err
@@ -109,9 +109,13 @@ func (r *reconciler) changeCluster(ctx context.Context, o observation, d *decisi
 func (r *reconciler) acknowledgeCommands(ctx context.Context, ro *v1beta1.Rollout, d *decision) error {
 	return r.patchMetadata(ctx, ro, func() {
 		for _, annotation := range rolloutapi.CommandAnnotations {
-			delete(ro.Annotations, annotation)
+			if annotation != v1beta1.RollbackAnnotation || !d.rollback.isRetried {
+				delete(ro.Annotations, annotation)
+			}
 		}
-		delete(ro.Annotations, v1beta1.CommandUserAnnotation)
+		if !d.rollback.isRetried {
+			delete(ro.Annotations, v1beta1.CommandUserAnnotation)
+		}
 		if !isRestarting(ro) {
 			delete(ro.Annotations, v1beta1.RestartAnnotation)
 		}

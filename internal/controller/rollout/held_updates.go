@@ -46,11 +46,22 @@ func (h HeldUpdates) Admit(ctx context.Context, update workload.HeldUpdate) ([]s
 	}
 	if ro != nil {
 		warnings = append(warnings, helmWarnings(ro, update)...)
+		warnings = append(warnings, failedRevisionWarnings(ro, update)...)
 	}
 	if update.StartsRelease {
 		warnings = append(warnings, h.secretWarnings(ctx, update)...)
 	}
 	return warnings, nil
+}
+
+// failedRevisionWarnings tells the user if a write releases a revision that was rolled back, as a revert of the wrong commit does.
+func failedRevisionWarnings(ro *v1beta1.Rollout, update workload.HeldUpdate) []string {
+	entry, err := rolloutapi.FindRevision(ro.Status.Revisions, workload.TemplateDigest(update.Template))
+	if !update.StartsRelease || err != nil || entry.State != v1beta1.RevisionFailed {
+		return nil
+	}
+	return []string{fmt.Sprintf("revision %s has failed before, and this write releases it again: to stop that, run slipway abort %s -n %s",
+		entry.Revision, ro.Name, ro.Namespace)}
 }
 
 // helmWarnings tells a user of Helm if --wait will not wait for the release that a write starts or continues.
@@ -66,7 +77,7 @@ func helmWarnings(ro *v1beta1.Rollout, update workload.HeldUpdate) []string {
 		return []string{fmt.Sprintf("Helm will not wait for this release, because Rollout %s is not in the chart: "+
 			"run %s, or add the Rollout with Slipway's post-renderer", ro.Name, command)}
 	case !update.UsesServerSideApply:
-		return []string{"Helm 3 will not wait for this release, even with --wait: run " + command + ", or use Helm 4"}
+		return []string{"if this is Helm 3, it will not wait for this release, even with --wait: run " + command}
 	default:
 		return nil
 	}
@@ -88,7 +99,7 @@ func (h HeldUpdates) secretWarnings(ctx context.Context, update workload.HeldUpd
 	if allowed, err := podconfig.MayKeep(ctx, h.Live, namespace, podconfig.Secret); allowed || err != nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s by the stable pods, and an abort cannot start a pod after a deletion. To let Slipway keep Secrets: "+
+	return []string{fmt.Sprintf("%s by the stable pods, which cannot start again if that is pruned. To let Slipway keep Secrets: "+
 		"kubectl create rolebinding %[2]s -n %[3]s --clusterrole %[2]s --user %[4]s",
 		describeObjects(dropped, "is still needed", "are still needed"), podconfig.SecretsRole, namespace, h.Username)}
 }

@@ -32,7 +32,7 @@ func TestHelmWarnings(t *testing.T) {
 		"the first run of the post-render": {workload: postRendered, fieldManager: "helm"},
 		"the post-renderer was left out":   {rollout: postRendered, workload: inRelease, fieldManager: "helm", want: notInChart},
 		"a client-side write may be Helm 3": {
-			rollout: inRelease, workload: inRelease, fieldManager: "helm", clientSide: true, want: "Helm 3 will not",
+			rollout: inRelease, workload: inRelease, fieldManager: "helm", clientSide: true, want: "if this is Helm 3",
 		},
 	} {
 		ro := &v1beta1.Rollout{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", Annotations: c.rollout}}

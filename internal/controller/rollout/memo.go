@@ -20,6 +20,8 @@ type memo struct {
 	readsFailingSince time.Time
 	// historyFailingSince is when writing the release's RolloutHistory began to fail. It is zero while that succeeds.
 	historyFailingSince time.Time
+	// failedRevisionWrites has the writes of saveRevisions that have failed. The status moves on without them, so they are repeated.
+	failedRevisionWrites revisionWrites
 }
 
 // memoStore has a memo for each Rollout. A memo needs no lock of its own, since one Rollout is never reconciled twice at once.

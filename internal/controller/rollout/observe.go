@@ -68,7 +68,7 @@ func (r *reconciler) observe(
 		return observation{}, err
 	}
 	s.rollback = s.readRollbackRequest()
-	s.config, s.configErr = r.config.Observe(ctx, client.ObjectKeyFromObject(ro), s.configNeeds())
+	s.config, s.configErr = r.config.Observe(ctx, client.ObjectKeyFromObject(ro), s.configNeeds(), now)
 
 	o, err := r.observeTraffic(ctx, observation{snapshot: s, observedWorkload: w})
 	if err != nil {

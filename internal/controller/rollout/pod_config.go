@@ -32,12 +32,13 @@ func (s snapshot) configNeeds() podconfig.Needs {
 		return needs
 	}
 
-	// Without a hold, the first entry is the stable revision, or else the one that the template is still replacing.
-	good, count := rolloutapi.GoodRevisions(revisions, w.StableRevision), 1
-	if w.Hold == nil {
-		count = 2
+	// A hold has the stable template. Without one, the first good revision is the stable one, or the one that is still being replaced.
+	needed := 2
+	if w.Hold != nil {
+		needed = 1
 	}
-	for _, revision := range good[:min(len(good), count)] {
+	good := rolloutapi.GoodRevisions(revisions, w.StableRevision)
+	for _, revision := range good[:min(len(good), needed)] {
 		needs.Earlier = append(needs.Earlier, revision.Config...)
 	}
 	return needs

@@ -146,12 +146,16 @@ func (r *reconciler) reconcileRelease(
 	if !r.keepConfig(ctx, ro, observed.snapshot) {
 		recheckAfter = r.Timers.Poll
 	}
+	recheckAfter = earliest(recheckAfter, observed.snapshot.config.RequeueAfter())
 	if observed.snapshot.rollback.needsHold {
-		refusal, err := r.writeRollbackHold(ctx, observed.snapshot)
-		if refusal == "" {
+		switch refusal, err := r.writeRollbackHold(ctx, observed.snapshot); {
+		case refusal != "":
+			observed.snapshot.rollback = rollbackRequest{refusal: refusal}
+		case err != nil && !isStale(err):
+			observed.snapshot.rollback, recheckAfter = rollbackAfterError(err), r.Timers.Poll
+		default:
 			return 0, err // The write of the hold triggers the next reconcile.
 		}
-		observed.snapshot.rollback = rollbackRequest{refusal: refusal}
 	}
 
 	// Reads that are costly or seldom needed are made only when decide asks for them.
@@ -168,7 +172,12 @@ func (r *reconciler) reconcileRelease(
 	}
 
 	r.memos.get(ro).readsFailingSince = time.Time{}
-	return earliest(d.requeueAfter, recheckAfter), r.execute(ctx, ro, observed, d)
+	r.retryRevisionWrites(ctx, ro)
+	err = r.execute(ctx, ro, observed, d)
+	if len(r.memos.get(ro).failedRevisionWrites) > 0 {
+		recheckAfter = earliest(recheckAfter, r.Timers.Recheck)
+	}
+	return earliest(d.requeueAfter, recheckAfter), err
 }
 
 // ensureMetadata gives a Rollout its finalizer, and the hash annotation that clients of the rollouts.kruise.io API read.

@@ -85,6 +85,11 @@ func (d *decision) isRestartRunning() bool {
 	return d.restartStatus != nil && d.restartStatus.Outcome == ""
 }
 
+// endsRestartOfAllPods reports whether a restart between releases ends in this decision, and has replaced every pod.
+func (d *decision) endsRestartOfAllPods() bool {
+	return d.isIdle() && d.podGroups != nil && d.restartStatus.Outcome == v1beta1.RestartCompleted && d.restartStatus.Skipped == ""
+}
+
 // startsRestart reports whether this decision starts a restart.
 func (d *decision) startsRestart() bool {
 	stored := d.rollout.Status.Restart

@@ -2,9 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"slices"
 	"time"
 
@@ -15,7 +12,6 @@ import (
 	"github.com/slipway-dev/slipway/internal/podconfig"
 	"github.com/slipway-dev/slipway/internal/release"
 	"github.com/slipway-dev/slipway/internal/rolloutapi"
-	"github.com/slipway-dev/slipway/internal/workload"
 )
 
 // maxRevisions limits status.revisions. It leaves room for the stable revision, and for the largest rollbackWindow.
@@ -98,14 +94,15 @@ func (d *decision) stableRevision() (entry v1beta1.Revision, isKnown bool) {
 	if i < 0 {
 		return entry, hasRun
 	}
-	// A revision that is stable already keeps its history. The digests of its ConfigMaps stay until it is released again.
-	if i == 0 || w.Hold != nil {
+	wasStable := i == 0 || w.Hold != nil
+	if wasStable {
 		entry.HistoryName = stored[i].HistoryName
 	}
-	if !d.endsRelease() {
+	// The digests of the ConfigMaps stay until all pods have been started again.
+	if !d.endsRelease() && !d.endsRestartOfAllPods() {
 		entry.Config = slices.Clone(stored[i].Config)
 	}
-	return entry, hasRun || i == 0 || w.Hold != nil
+	return entry, hasRun || wasStable
 }
 
 // revisions returns the next status.revisions.
@@ -150,55 +147,4 @@ func (d *decision) isInRollbackWindow() bool {
 	hasFailed := w.Hold != nil && w.Hold.Failed == w.Revision
 	isHeldBackByUser := w.Paused || w.UserPartition > 0 || d.leavesWorkloadHeld()
 	return position > 0 && !hasFailed && !isHeldBackByUser && d.analysis.IsInRollbackWindow(position, age)
-}
-
-// readRevisions returns the stored status.revisions, if they describe this workload.
-//
-// A status that has the result of a release and no revisions was last written by a Slipway that does not know that field. The revision
-// before that release is then looked up in the workload's own history.
-func (r *reconciler) readRevisions(ctx context.Context, ro *v1beta1.Rollout, w workload.Snapshot) ([]v1beta1.Revision, error) {
-	status, progress := &ro.Status, ro.Status.Progress()
-	if status.WorkloadUID == w.Object.GetUID() {
-		return status.Revisions, nil
-	}
-	if status.WorkloadUID != "" || progress == nil || rolloutapi.State(status.Release).Outcome != release.OutcomeSucceeded {
-		return nil, nil
-	}
-	text, err := r.Driver(ro).TemplateOfRevision(ctx, r.Live, w.Object, progress.StableRevision)
-	var template corev1.PodTemplateSpec
-	if err != nil || json.Unmarshal(text, &template) != nil {
-		return nil, err
-	}
-	previous := newRevision(workload.TemplateDigest(&template), progress.StableRevision, &template)
-	previous.StableUntil = progress.LastUpdateTime
-	return []v1beta1.Revision{previous}, nil
-}
-
-// saveRevisions saves the template of each revision that this decision adds to status.revisions, and deletes that of each revision
-// that it removes. It marks the release that a rollback takes back as failed. status is the status as the API server has it.
-func (r *reconciler) saveRevisions(ctx context.Context, status *v1beta1.RolloutStatus, d *decision) error {
-	var stored []v1beta1.Revision
-	if status.WorkloadUID == d.workload.Object.GetUID() {
-		stored = status.Revisions
-	}
-	templates, next := workload.SavedTemplates{Driver: d.driver, Workload: d.workload.Object}, d.revisions()
-	if d.canRemoveFinalizer() && d.isIdle() {
-		next = nil
-	}
-	var errs []error
-	for _, entry := range next {
-		before, err := rolloutapi.FindRevision(stored, entry.Revision)
-		switch {
-		case err != nil:
-			errs = append(errs, templates.Save(ctx, r.Clients, entry.Revision, entry.PodTemplateHash))
-		case d.rollback.isAccepted() && before.StableUntil == nil && entry.StableUntil != nil:
-			errs = append(errs, r.history.MarkFailed(ctx, d.rollout, entry.HistoryName, *d.newUserDecision(actionRollback)))
-		}
-	}
-	for _, entry := range stored {
-		if _, err := rolloutapi.FindRevision(next, entry.Revision); err != nil {
-			errs = append(errs, templates.Delete(ctx, r, entry.Revision))
-		}
-	}
-	return errors.Join(errs...)
 }

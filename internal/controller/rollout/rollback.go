@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-dev/slipway/api/rollouts/v1beta1"
@@ -24,6 +25,10 @@ type rollbackRequest struct {
 	refusal string
 	// needsHold is set if the workload needs a new hold before it can return to the target.
 	needsHold bool
+	// holdFailed is set if that hold could not be written. A release that is under way is then aborted instead.
+	holdFailed bool
+	// isRetried is set if the refusal comes from an error that may pass, so that the annotation stays.
+	isRetried bool
 }
 
 // isAccepted reports whether there is a request, and the workload is on its way to the target or has reached it.
@@ -77,6 +82,12 @@ func (s snapshot) holdForRollback(revision string, stable workload.StableRevisio
 	return hold
 }
 
+// rollbackAfterError returns what becomes of a request whose hold could not be written.
+func rollbackAfterError(err error) rollbackRequest {
+	isDenied := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	return rollbackRequest{refusal: fmt.Sprintf("could not start the rollback: %.600s", err), holdFailed: true, isRetried: !isDenied}
+}
+
 // writeRollbackHold writes the hold that a request needs. If the target cannot run any more, it writes nothing and returns the reason.
 func (r *reconciler) writeRollbackHold(ctx context.Context, s snapshot) (refusal string, err error) {
 	target, obj := s.rollback.target, s.observedWorkload.Object
@@ -103,7 +114,7 @@ func (r *reconciler) writeRollbackHold(ctx context.Context, s snapshot) (refusal
 	// The client overwrites the object that it patches, so use a copy to keep the snapshot unchanged.
 	err = workload.WriteHoldState(ctx, r, obj.DeepCopyObject().(client.Object), s.holdForRollback(target.Revision, stable))
 	if err != nil {
-		return "", fmt.Errorf("holding the workload for a rollback: %w", err)
+		return "", fmt.Errorf("holding the workload: %w", err)
 	}
 	return "", nil
 }
