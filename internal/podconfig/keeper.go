@@ -143,7 +143,7 @@ func MayKeep(ctx context.Context, c client.Writer, namespace, kind string) (bool
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Resource: resourceOf(kind).Resource, Verb: verb},
 		}}
-		if err := c.Create(ctx, review); err != nil || !review.Status.Allowed {
+		if err := c.Create(ctx, review, client.DisableReadYourWritesConsistency); err != nil || !review.Status.Allowed {
 			return false, err
 		}
 	}
