@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,13 +36,15 @@ func (d *decider) decideRestart() query {
 		d.restartStatus = &v1beta1.RestartStatus{Request: request, CreatedUntil: metav1.NewTime(workload.NewestCreation(d.podGroups))}
 	}
 
+	// Creation times are in whole seconds. A replacement from the same second as the newest pod would be taken for an old pod.
+	isSameSecond := d.now.Truncate(time.Second).Equal(d.restartStatus.CreatedUntil.Time)
 	target, limits := d.workload.Target, d.plan.Rollback[0]
 	options := workload.RestartOptions{
 		CreatedUntil: d.restartStatus.CreatedUntil.Time,
 		Replicas:     target.Replicas,
 		Surge:        limits.Surge,
 		Unavailable:  limits.Unavailable,
-		Suspended:    len(d.actions) > 0 || d.isMovingPods() || target.Pending || d.isUpdatingNatively(),
+		Suspended:    len(d.actions) > 0 || d.isMovingPods() || target.Pending || d.isUpdatingNatively() || isSameSecond,
 		Cancelled:    request == "" || rolloutapi.IsRetiring(d.rollout),
 	}
 	if target.Capabilities.ReplacesPods {
