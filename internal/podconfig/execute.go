@@ -86,10 +86,11 @@ func (s Snapshot) editMetadata(ctx context.Context, c client.Writer, next action
 		marked.MissingSince = &metav1.Time{Time: s.now}
 		patch.Annotations = map[string]*string{originAnnotation: new(workload.MustJSON(marked))}
 	case addOwner:
-		patch.OwnerReferences = append(otherOwners, owner)
+		patch.OwnerReferences = slices.Concat(otherOwners, []metav1.OwnerReference{owner})
 	case removeOwner:
 		if len(otherOwners) == 0 {
-			return c.Delete(ctx, obj, client.Preconditions{ResourceVersion: &target.ResourceVersion}, client.DisableReadYourWritesConsistency)
+			unchanged := client.Preconditions{ResourceVersion: &target.ResourceVersion}
+			return c.Delete(ctx, obj, unchanged, client.DisableReadYourWritesConsistency)
 		}
 		patch.OwnerReferences = otherOwners
 	case giveBack:

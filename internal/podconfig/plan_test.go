@@ -98,9 +98,9 @@ func TestPlan(t *testing.T) {
 		"the kept object loses Slipway's field ownership and its copy": {
 			needs: earlier, object: object{original: justKept, copied: copied}, want: []string{"disown data", "remove owner of the copy"},
 		},
-		"a deleted kept object stays deleted":                   {needs: earlier, wantGone: true},
-		"another workload's kept object is shared":              {needs: earlier, object: object{original: othersKept}, want: []string{"add owner"}},
-		"a kept object gets no copy, even if a template has it": {needs: current, object: object{original: kept}},
+		"a deleted kept object stays deleted":      {needs: earlier, wantGone: true},
+		"another workload's kept object is shared": {needs: earlier, object: object{original: othersKept}, want: []string{"add owner"}},
+		"a kept object in use gets no copy":        {needs: current, object: object{original: kept}},
 		"a kept object that no revision needs is removed": {
 			needs: unneeded, object: object{original: kept}, want: []string{"remove owner"},
 		},

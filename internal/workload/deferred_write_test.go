@@ -125,7 +125,7 @@ func TestIsAtomicObjectAgreesWithTheSchemaOfAPodTemplate(t *testing.T) {
 			if isAtomic != isAtomicObject(name) && !hasRequiredFields.Has(name) {
 				t.Errorf("%s: the schema says that it is atomic: %t", name, isAtomic)
 			}
-			for _, field := range atom.Map.Fields {
+			for _, field := range atom.Fields {
 				if !isAtomic {
 					check(field.Name, field.Type)
 				}

@@ -27,7 +27,7 @@ func TestAFailedCheckIsPlottedAndOverruled(t *testing.T) {
 	f.apply(fmt.Sprintf(thresholdPolicy, metrics.URL))
 	f.createWorkload("web", harness.ManualStep("1"))
 	dashboardURL, _ := f.startDashboard()
-	tab := openTab(t, dashboardURL, f.releasePath("web"))
+	tab := openTab(t, dashboardURL, f.releasePath())
 	f.updateWeb("v2", sandbox.StartDelay, "0s")
 	tab.waitForText(".check .badge", "Passed")
 	tab.waitForText(".plot .limit", "max 200")

@@ -17,8 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/test/harness"
 )
 
-// releasePath returns the path of a Rollout's page.
-func (f fixture) releasePath(name string) string { return "/releases/" + f.key(name).String() }
+// releasePath returns the path of the page of the Rollout "web".
+func (f fixture) releasePath() string { return "/releases/" + f.key("web").String() }
 
 func TestAUserCanApproveAbortAndRetryARelease(t *testing.T) {
 	f := newFixture(t, "drive")
@@ -87,7 +87,7 @@ func TestAUserCanRollBackAFinishedRelease(t *testing.T) {
 	f.createWorkload("web", harness.ManualStep("100%"))
 	f.updateWeb("v2", sandbox.StartDelay, "0s")
 	dashboardURL, _ := f.startDashboard("-n", f.namespace)
-	tab := openTab(t, dashboardURL, f.releasePath("web"))
+	tab := openTab(t, dashboardURL, f.releasePath())
 	tab.waitForCount("[data-command=rollback]", 1)
 
 	tab.press("b")
@@ -171,7 +171,7 @@ subjects: [{kind: User, name: viewer}]`)
 	f.createWorkload("web", harness.ManualStep("1"))
 	f.updateWeb("v2", sandbox.StartDelay, "0s")
 	dashboardURL, _ := f.startDashboard("--as", "viewer", "-n", f.namespace)
-	tab := openTab(t, dashboardURL, f.releasePath("web"))
+	tab := openTab(t, dashboardURL, f.releasePath())
 	tab.waitForText(".identity", "viewer on")
 	tab.waitForText("#traffic", "You may not list pods")
 	tab.waitForText("#state", "Needs approval")

@@ -68,7 +68,7 @@ func TestPicture(t *testing.T) {
 	f, ctx := newFixture(t, "shop"), t.Context()
 	// Start the browser before the load, because the CPU that its startup uses would otherwise show as a spike in the latency plot.
 	dashboardURL, _ := f.startDashboard()
-	tab := openTab(t, dashboardURL, f.releasePath("web"))
+	tab := openTab(t, dashboardURL, f.releasePath())
 	tab.run(chromedp.EmulateViewport(desktopWidth, desktopHeight, chromedp.EmulateScale(1.4)))
 	must(t, sharedCluster.InstallCRDs(ctx, router.MinimalCRDs()...))
 	gateway, err := router.StartBuiltin(ctx, sharedCluster.Sandbox, f.namespace)
