@@ -71,7 +71,7 @@ func testAbortAfterLastPodIsUpdated(app *exampleApp) {
 	app.runSlipway("abort", appName)
 	app.awaitStep(1, v1beta1.StepAborted)
 	app.awaitPods(podsByImage{"v1": 4})
-	assertEqual(app.t, "the image in the workload's spec", app.getTemplateImage(), "v2")
+	app.eventually("the user's template to be back in the spec", func() (bool, any) { return app.getTemplateImage() == "v2", nil })
 	app.release("v1")
 	app.awaitReleaseEnd(rolledBack, "v1")
 }

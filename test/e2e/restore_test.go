@@ -97,10 +97,11 @@ func TestARestoredReleaseStaysAborted(t *testing.T) {
 			app.restore(backup, c.late...)
 			app.awaitStep(1, v1beta1.StepAborted)
 			assertEqual(t, "images of the created pods", stopWatch().CreatedImages(), []string{"v1"})
-			assertEqual(t, "the pod template's image", app.getTemplateImage(), "v2")
+			assertEqual(t, "the spec has the stable template", app.getTemplateImage() == "v1", c.example == "daemonset")
 
 			app.runSlipway("retry", appName)
 			app.awaitStep(1, v1beta1.StepPaused)
+			assertEqual(t, "the pod template's image", app.getTemplateImage(), "v2")
 		})
 	}
 }
