@@ -137,7 +137,7 @@ func (c rolloutClient) readWorkloadMetadata(cmd *cobra.Command, ro *v1beta1.Roll
 
 // isStatusSynced reports whether a manager has observed the Rollout's current spec and the given version of the workload.
 func isStatusSynced(ro *v1beta1.Rollout, stored metav1.Object) bool {
-	// A pending write that the workload does not have is not an earlier one. The API server may have refused it.
+	// Do not wait for a pending write that has not changed the workload, because the API server may have refused that write.
 	pending := ro.Status.PendingWrite
 	isWriteMissing := pending != nil && pending.ResourceVersion == stored.GetResourceVersion()
 	if ro.Status.ObservedGeneration != ro.Generation && !isWriteMissing {

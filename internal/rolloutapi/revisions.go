@@ -39,7 +39,8 @@ func GoodRevisions(revisions []v1beta1.Revision, except string) []v1beta1.Revisi
 // to is the revision that the user has named, or is empty. The text of an error continues a sentence that starts with the Rollout's name.
 //
 // Without to, the result is the latest good revision other than current. In mid-release and after an abort or a rollback,
-// that is the stable revision, so a repeated rollback goes no further back. Nor does it once the template has followed.
+// that is the stable revision, so a repeated rollback goes no further back.
+// The same holds after a user has reverted the template to the revision that a rollback restored.
 func RollbackTarget(status *v1beta1.RolloutStatus, current, to string) (v1beta1.Revision, error) {
 	if to != "" {
 		target, err := FindRevision(status.Revisions, to)
